@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(hearth VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(HEARTH_TESTS "Build the tests and micro-benchmarks" ON)
+option(HEARTH_WERROR "Treat warnings as errors" OFF)
+
+# Only an explicit FMA may fuse: results must not depend on what the optimizer chose in each code path.
+add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno $<$<BOOL:${HEARTH_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+include(cmake/module.cmake)
+
+# From the bottom up: a folder may use only those before it.
+foreach(folder base formats tokenizer jinja hub plan cache sampling models cpu chat engine service cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace hearth {
+
+// The bytes of a file or pipe, exactly.
+std::string read_file(const std::filesystem::path& path);
+
+// The same without a leading UTF-8 byte order mark, for files that people edit.
+std::string read_text_file(const std::filesystem::path& path);
+
+// A whole file, mapped read-only. Moving it keeps the bytes where they are.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::filesystem::path& path);
+  MappedFile(MappedFile&& other) noexcept;
+  MappedFile& operator=(MappedFile&& other) noexcept;
+  ~MappedFile();
+
+  std::string_view bytes() const { return bytes_; }
+
+  // Takes `part` of any mapped file out of this process's resident memory. It stays readable.
+  static void drop_pages(std::string_view part);
+
+ private:
+  std::string_view bytes_;
+};
+
+}  // namespace hearth

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+
+// Limits on outside input, set well above real use. docs/limits.md lists the same values.
+namespace hearth::limits {
+
+constexpr size_t kMiB = size_t{1} << 20;
+
+constexpr size_t kJsonDepth = 256;
+constexpr size_t kJsonValues = 8'000'000;
+
+constexpr size_t kGgufKeys = 65'536;
+constexpr size_t kGgufString = 256 * kMiB;
+constexpr size_t kGgufArray = 16'000'000;
+constexpr size_t kGgufMetadata = 1024 * kMiB;
+constexpr size_t kTensors = 1'000'000;
+constexpr size_t kTensorDimensions = 4;
+constexpr size_t kShards = 4096;
+
+constexpr size_t kLayers = 4096;
+constexpr size_t kVocabulary = 4'000'000;
+
+constexpr size_t kTemplateBytes = 1 * kMiB;
+constexpr size_t kTemplateDepth = 256;
+constexpr size_t kTemplateSteps = 100'000'000;
+constexpr size_t kTemplateOutput = 128 * kMiB;
+
+constexpr size_t kStopStrings = 256;
+constexpr size_t kStopStringBytes = 4096;
+
+}  // namespace hearth::limits

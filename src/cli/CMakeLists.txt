@@ -1,0 +1,6 @@
+hearth_module(cli hearth_formats CLI11::CLI11)
+target_compile_definitions(hearth_cli PUBLIC HEARTH_VERSION="${PROJECT_VERSION}")
+
+add_executable(hearth main.cpp)
+target_link_libraries(hearth PRIVATE hearth_cli)
+set_target_properties(hearth PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

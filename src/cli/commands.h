@@ -1,0 +1,6 @@
+#pragma once
+
+#include "cli/command.h"
+
+// Each command is defined in the file of its name.
+namespace hearth {}  // namespace hearth

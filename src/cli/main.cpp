@@ -1,0 +1,17 @@
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  try {
+    const std::vector<hearth::Command> commands = {};
+    return hearth::dispatch(commands, {argv + 1, argv + argc});
+  } catch (const std::bad_alloc&) {
+    std::fputs("hearth: error: out of memory; use a smaller model or context (-c)\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "hearth: error: %s\n", error.what());
+  }
+  return 1;
+}

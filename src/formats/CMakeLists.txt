@@ -1,0 +1,1 @@
+hearth_module(formats hearth_base)
