@@ -9,6 +9,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(HEARTH_TESTS "Build the tests and micro-benchmarks" ON)
 option(HEARTH_WERROR "Treat warnings as errors" OFF)
 
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
 # Only an explicit FMA may fuse: results must not depend on what the optimizer chose in each code path.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno $<$<BOOL:${HEARTH_WERROR}>:-Werror>)
 
