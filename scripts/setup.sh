@@ -51,7 +51,7 @@ configure() {
   cmake -S "$root" --preset release --log-level=WARNING "$@" >/dev/null
 } </dev/null
 
-# build [TARGET...]
+# build TARGET...
 build() {
   ninja -C "$root/build" -j "$(nproc)" "$@"
 } >&2 </dev/null

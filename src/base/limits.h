@@ -26,6 +26,9 @@ constexpr size_t kTemplateDepth = 256;
 constexpr size_t kTemplateSteps = 100'000'000;
 constexpr size_t kTemplateOutput = 128 * kMiB;
 
+constexpr size_t kHubListingBytes = 64 * kMiB;
+constexpr size_t kHubListingPages = 1000;
+
 constexpr size_t kStopStrings = 256;
 constexpr size_t kStopStringBytes = 4096;
 

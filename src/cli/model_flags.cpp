@@ -1,0 +1,66 @@
+#include "cli/model_flags.h"
+
+#include "base/error.h"
+#include "hub/hub.h"
+
+namespace hearth {
+namespace {
+
+using Flags = std::vector<Command::Flag>;
+
+Flags joined(Flags first, const Flags& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+ResolvedModel resolve(const ModelFlags& flags, bool weights) {
+  if (flags.model && flags.repository) fail("-m and -hf both name a model; give one of them");
+  if (!flags.file.empty() && !flags.model && !flags.repository) fail("-hff needs a repository; add -hf");
+  return resolve_model({.name = flags.model.value_or(flags.repository.value_or(kDefaultModel)),
+                        .hub_only = !flags.model || !flags.file.empty(),
+                        .file = flags.file,
+                        .token = flags.token,
+                        .offline = flags.offline,
+                        .weights = weights});
+}
+
+}  // namespace
+
+Flags ModelFlags::source_flags(const Flags& more) {
+  return joined(
+      {{"-m,--model", &model, "GGUF file, checkpoint folder, or owner/repo[:quant] on Hugging Face"},
+       {"-hf,-hfr,--hf-repo", &repository, "owner/repo[:quant], never read as a path"},
+       {"-hff,--hf-file", &file, "Exact GGUF file in the repository"},
+       {"-hft,--hf-token", &token, "Hugging Face token (default: HF_TOKEN)"},
+       {"--offline", &offline, "Use only models that are in the cache"}},
+      more);
+}
+
+Command::Flag ModelFlags::quant_flag() {
+  return {"--quant", &quant, "Quantize float weights while loading, for example to Q8_0"};
+}
+
+Flags ModelFlags::engine_flags(const Flags& more) {
+  return source_flags(
+      joined({quant_flag(),
+              {"-t,--threads", &threads, "Threads (default: all cores)"},
+              {"-c,--ctx-size", &context, "Context in tokens (default: the trained length, shrunk to fit)"}},
+             more));
+}
+
+OpenedModel ModelFlags::open() const {
+  if (threads < -1) fail("-t must be a number of threads, or -1 for all cores, not {}", threads);
+  if (context < 0) fail("-c must be a number of tokens, or 0 for the trained length, not {}", context);
+  EngineOptions options;
+  options.threads = threads < 0 ? 0 : threads;
+  options.context = context;
+  if (!quant.empty()) options.quant = type_from_name(quant);
+
+  const ResolvedModel resolved = resolve(*this, true);
+  if (!options.quant) options.quant = resolved.quant;
+  return {open_model(resolved.path), options};
+}
+
+ModelFiles ModelFlags::open_vocabulary() const { return open_model(resolve(*this, false).path); }
+
+}  // namespace hearth

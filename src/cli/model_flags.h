@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "engine/engine.h"
+#include "formats/model_files.h"
+
+namespace hearth {
+
+constexpr const char* kDefaultModel = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0";
+
+struct OpenedModel {
+  ModelFiles files;
+  EngineOptions options;
+};
+
+// The flags that commands share. The flags point into this object, so it must outlive them.
+struct ModelFlags {
+  std::optional<std::string> model;  // without this or a repository, the default model
+  std::optional<std::string> repository;
+  std::string file;
+  std::string token;
+  bool offline = false;
+
+  std::string quant;
+  int64_t threads = 0;
+  int64_t context = 0;
+
+  // -m, -hf, -hff, -hft and --offline, followed by `more`.
+  std::vector<Command::Flag> source_flags(const std::vector<Command::Flag>& more = {});
+  Command::Flag quant_flag();
+  // The source flags, --quant, -t and -c, followed by `more`.
+  std::vector<Command::Flag> engine_flags(const std::vector<Command::Flag>& more = {});
+
+  // Both download the model if need be. The second fetches no weights where they are separate files.
+  OpenedModel open() const;
+  ModelFiles open_vocabulary() const;
+};
+
+}  // namespace hearth

@@ -1,0 +1,1 @@
+hearth_module(hub hearth_formats CURL::libcurl OpenSSL::Crypto)
