@@ -1,0 +1,1 @@
+hearth_module(sampling hearth_formats)
