@@ -22,4 +22,9 @@ inline std::string user_folder(const char* variable, const char* in_home) {
   return folder.empty() && !home.empty() ? home + "/" + in_home : folder;
 }
 
+// For a path that no shell has seen.
+inline std::string expand_home(const std::string& path) {
+  return path.starts_with("~/") ? environment({"HOME"}) + path.substr(1) : path;
+}
+
 }  // namespace hearth

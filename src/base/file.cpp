@@ -35,17 +35,25 @@ class Descriptor {
   int number_;
 };
 
-}  // namespace
-
-std::string read_file(const std::filesystem::path& path) {
-  const Descriptor file(path);
+std::string read_all(int descriptor, const std::filesystem::path& path, size_t most_bytes) {
   std::string bytes;
   std::array<char, 65536> buffer;
-  while (const ssize_t count = read(file.number(), buffer.data(), buffer.size())) {
+  while (const ssize_t count = read(descriptor, buffer.data(), buffer.size())) {
     if (count < 0 && errno != EINTR) fail_to_read(path, errno);
     if (count > 0) bytes.append(buffer.data(), count);
+    if (bytes.size() > most_bytes) fail("{} is longer than the limit of {} bytes", path.string(), most_bytes);
   }
   return bytes;
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
+  return read_all(Descriptor(path).number(), path, most_bytes);
+}
+
+std::string read_standard_input(size_t most_bytes) {
+  return read_all(STDIN_FILENO, "standard input", most_bytes);
 }
 
 std::string read_text_file(const std::filesystem::path& path) {

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
 
 namespace hearth {
 
-// The bytes of a file or pipe, exactly.
-std::string read_file(const std::filesystem::path& path);
+// The bytes of a file or pipe, exactly. Both fail as soon as there are more than `most_bytes`.
+std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX);
+std::string read_standard_input(size_t most_bytes = SIZE_MAX);
 
-// The same without a leading UTF-8 byte order mark, for files that people edit.
+// A file without a leading UTF-8 byte order mark, for files that people edit.
 std::string read_text_file(const std::filesystem::path& path);
 
 // A whole file, mapped read-only. Moving it keeps the bytes where they are.

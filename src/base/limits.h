@@ -29,6 +29,7 @@ constexpr size_t kTemplateOutput = 128 * kMiB;
 constexpr size_t kHubListingBytes = 64 * kMiB;
 constexpr size_t kHubListingPages = 1000;
 
+constexpr size_t kPromptBytes = 64 * kMiB;
 constexpr size_t kStopStrings = 256;
 constexpr size_t kStopStringBytes = 4096;
 

@@ -5,6 +5,8 @@
 
 #include <memory>
 
+#include "base/terminal.h"
+
 namespace hearth {
 namespace {
 
@@ -19,7 +21,7 @@ spdlog::logger& logger() {
 
 }  // namespace
 
-void log_info(std::string_view message) { logger().info(message); }
-void log_warning(std::string_view message) { logger().warn(message); }
+void log_info(std::string_view message) { logger().info(printable(message)); }
+void log_warning(std::string_view message) { logger().warn(printable(message)); }
 
 }  // namespace hearth

@@ -1,5 +1,6 @@
 #include "base/terminal.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,6 +31,11 @@ size_t terminal_width(std::FILE* stream) {
 bool is_pipe_or_file(std::FILE* stream) {
   struct stat status {};
   return fstat(fileno(stream), &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode));
+}
+
+bool has_input_within(std::FILE* stream, int milliseconds) {
+  pollfd watched{fileno(stream), POLLIN, 0};
+  return poll(&watched, 1, milliseconds) > 0;
 }
 
 std::string printable(std::string_view text) {

@@ -18,6 +18,9 @@ size_t terminal_width(std::FILE* stream);
 // Whether `stream` reads a pipe or a file, and so has an end to wait for.
 bool is_pipe_or_file(std::FILE* stream);
 
+// Whether a read of `stream` would return, now or after waiting this long.
+bool has_input_within(std::FILE* stream, int milliseconds);
+
 // `text` without the power to command a terminal. Carriage returns go; other control characters, but for
 // newline and tab, become their visible pictures, or U+FFFD where they have none.
 std::string printable(std::string_view text);

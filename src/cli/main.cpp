@@ -2,6 +2,7 @@
 #include <exception>
 #include <new>
 
+#include "base/terminal.h"
 #include "cli/commands.h"
 
 int main(int argc, char** argv) {
@@ -11,7 +12,7 @@ int main(int argc, char** argv) {
   } catch (const std::bad_alloc&) {
     std::fputs("hearth: error: out of memory; use a smaller model or context (-c)\n", stderr);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "hearth: error: %s\n", error.what());
+    std::fprintf(stderr, "hearth: error: %s\n", hearth::printable(error.what()).c_str());
   }
   return 1;
 }

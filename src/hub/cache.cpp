@@ -14,11 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Quoted settings and .env files leave "~" for the program to expand.
-fs::path expand_home(const std::string& path) {
-  return path.starts_with("~/") ? environment({"HOME"}) + path.substr(1) : path;
-}
-
 fs::path cache_root() {
   const std::string root = environment({"LLAMA_CACHE", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"});
   if (!root.empty()) return expand_home(root);

@@ -20,8 +20,7 @@ constexpr auto kRedraw = std::chrono::milliseconds(100);
 Progress::Progress(const std::string& name, uint64_t done, uint64_t total)
     : done_at_start_(done), total_(total) {
   if (total < kSmallFile) return;
-  log_info(fmt::format("{} {} ({:.0f} MB)", done > 0 ? "resuming" : "downloading", printable(name),
-                       total / kMegabyte));
+  log_info(fmt::format("{} {} ({:.0f} MB)", done > 0 ? "resuming" : "downloading", name, total / kMegabyte));
   has_bar_ = is_terminal(stderr);
   update(done);
 }
