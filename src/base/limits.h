@@ -20,6 +20,11 @@ constexpr size_t kShards = 4096;
 
 constexpr size_t kLayers = 4096;
 constexpr size_t kVocabulary = 4'000'000;
+constexpr size_t kExperts = 65'536;
+constexpr size_t kHeadSize = 512;
+constexpr size_t kConvolutionTaps = 8;
+constexpr size_t kWidth = 1 << 20;
+constexpr size_t kContext = 1 << 30;
 
 constexpr size_t kTemplateBytes = 1 * kMiB;
 constexpr size_t kTemplateDepth = 256;

@@ -10,19 +10,10 @@
 namespace hearth {
 namespace {
 
-using enum TensorType;
-
-constexpr TypeInfo kTypes[] = {
-    {F32, "F32", 1, 4},       {F16, "F16", 1, 2},         {BF16, "BF16", 1, 2},
-    {Q8_0, "Q8_0", 32, 34},   {Q4_0, "Q4_0", 32, 18},     {Q4_1, "Q4_1", 32, 20},
-    {Q5_0, "Q5_0", 32, 22},   {Q5_1, "Q5_1", 32, 24},     {Q2_K, "Q2_K", 256, 84},
-    {Q3_K, "Q3_K", 256, 110}, {Q4_K, "Q4_K", 256, 144},   {Q5_K, "Q5_K", 256, 176},
-    {Q6_K, "Q6_K", 256, 210}, {IQ4_NL, "IQ4_NL", 32, 18}, {IQ4_XS, "IQ4_XS", 256, 136},
-};
-
 std::string supported_names() {
   std::string names;
-  for (const TypeInfo& info : kTypes) names += fmt::format("{}{}", names.empty() ? "" : ", ", info.name);
+  for (const TypeInfo& info : kTensorTypes)
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", info.name);
   return names;
 }
 
@@ -30,27 +21,25 @@ std::string unsupported_name(uint32_t id) {
   static const std::map<uint32_t, std::string_view> names = {
       {9, "Q8_1"},   {15, "Q8_K"},  {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"},
       {21, "IQ3_S"}, {22, "IQ2_S"}, {24, "I8"},      {25, "I16"},    {26, "I32"},     {27, "I64"},
-      {28, "F64"},   {29, "IQ1_M"}, {34, "TQ1_0"},   {35, "TQ2_0"},  {39, "MXFP4"},   {40, "NVFP4"}};
+      {28, "F64"},   {29, "IQ1_M"}, {34, "TQ1_0"},   {35, "TQ2_0"},  {40, "NVFP4"}};
   const auto found = names.find(id);
   return found == names.end() ? std::to_string(id) : std::string(found->second);
 }
 
 }  // namespace
 
-std::span<const TypeInfo> tensor_types() { return kTypes; }
-
-const TypeInfo& type_info(TensorType type) { return *std::ranges::find(kTypes, type, &TypeInfo::type); }
+const TypeInfo& type_info(TensorType type) { return *std::ranges::find(kTensorTypes, type, &TypeInfo::type); }
 
 TensorType type_from_id(uint32_t id, std::string_view tensor_name) {
   const auto type = static_cast<TensorType>(id);
-  if (std::ranges::find(kTypes, type, &TypeInfo::type) != std::end(kTypes)) return type;
+  if (std::ranges::find(kTensorTypes, type, &TypeInfo::type) != std::end(kTensorTypes)) return type;
   fail("tensor {} has the unsupported type {}; supported types are {}", tensor_name, unsupported_name(id),
        supported_names());
 }
 
 TensorType type_from_name(std::string_view name) {
   const auto upper = [](unsigned char letter) { return std::toupper(letter); };
-  for (const TypeInfo& info : kTypes) {
+  for (const TypeInfo& info : kTensorTypes) {
     if (std::ranges::equal(name, info.name, {}, upper)) return info.type;
   }
   fail("unknown type '{}'; supported types are {}", name, supported_names());

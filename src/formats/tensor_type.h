@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
+#include <iterator>
 #include <string_view>
 
 namespace hearth {
@@ -24,6 +24,7 @@ enum class TensorType : uint32_t {
   IQ4_NL = 20,
   IQ4_XS = 23,
   BF16 = 30,
+  MXFP4 = 39,
 };
 
 struct TypeInfo {
@@ -33,8 +34,27 @@ struct TypeInfo {
   size_t block_bytes;
 };
 
-std::span<const TypeInfo> tensor_types();
+constexpr TypeInfo kTensorTypes[] = {
+    {TensorType::F32, "F32", 1, 4},           {TensorType::F16, "F16", 1, 2},
+    {TensorType::BF16, "BF16", 1, 2},         {TensorType::Q8_0, "Q8_0", 32, 34},
+    {TensorType::Q4_0, "Q4_0", 32, 18},       {TensorType::Q4_1, "Q4_1", 32, 20},
+    {TensorType::Q5_0, "Q5_0", 32, 22},       {TensorType::Q5_1, "Q5_1", 32, 24},
+    {TensorType::Q2_K, "Q2_K", 256, 84},      {TensorType::Q3_K, "Q3_K", 256, 110},
+    {TensorType::Q4_K, "Q4_K", 256, 144},     {TensorType::Q5_K, "Q5_K", 256, 176},
+    {TensorType::Q6_K, "Q6_K", 256, 210},     {TensorType::IQ4_NL, "IQ4_NL", 32, 18},
+    {TensorType::IQ4_XS, "IQ4_XS", 256, 136}, {TensorType::MXFP4, "MXFP4", 32, 17},
+};
+
 const TypeInfo& type_info(TensorType type);
+
+// Calls visit.template operator()<type>(), so that code can be compiled once for each type.
+template <size_t Index = 0, class Visit>
+void visit_type(TensorType type, const Visit& visit) {
+  if constexpr (Index < std::size(kTensorTypes)) {
+    constexpr TensorType kType = kTensorTypes[Index].type;
+    type == kType ? visit.template operator()<kType>() : visit_type<Index + 1>(type, visit);
+  }
+}
 
 // Both fail with the list of supported types. Names match in any case.
 TensorType type_from_id(uint32_t id, std::string_view tensor_name);
