@@ -1,0 +1,1 @@
+hearth_module(cache hearth_plan)

@@ -1,0 +1,211 @@
+#include <cstring>
+
+#include "cpu/ops.h"
+
+namespace hearth::cpu {
+namespace {
+
+// Queries that go through the cache together, so that each span is read from memory once for them all.
+constexpr size_t kUnitQueries = 96;
+// Room for the spans' partial results, when a step with few heads to share out is also divided by span.
+constexpr size_t kSplitBytes = size_t{8} << 20;
+
+// Consecutive rows of one run.
+struct Piece {
+  const Run* run;
+  size_t first_row;
+  size_t rows;
+};
+
+size_t piece_rows(const Attention& op) {
+  return std::max<size_t>(1, kUnitQueries / (op.heads / op.kv_heads));
+}
+
+class AttentionStep {
+ public:
+  AttentionStep(const Attention& op, Workspace& space)
+      : op_(op),
+        space_(space),
+        kernels_(space.kernels),
+        layout_(space.layout.caches[op.cache].head),
+        window_(space.plan.caches[op.cache].window),
+        group_(op.heads / op.kv_heads) {}
+
+  // Pieces end with their page, because neighbouring positions share words.
+  void store() const {
+    const std::span<const Piece> pieces =
+        cut([&](size_t row) { return kPagePositions - space_.step.rows[row].position % kPagePositions; });
+    const size_t unit_heads = space_.rows == 1 ? op_.kv_heads : 1;
+    space_.pool.for_each(pieces.size() * op_.kv_heads / unit_heads, [&](size_t unit, size_t /*thread*/) {
+      for (size_t index = unit * unit_heads; index < (unit + 1) * unit_heads; ++index) {
+        store(pieces[index % pieces.size()], index / pieces.size());
+      }
+    });
+  }
+
+  void attend() const {
+    const std::span<const Piece> pieces = cut([&](size_t /*row*/) { return piece_rows(op_); });
+    size_t most_spans = 0;
+    for (const Piece& piece : pieces) most_spans = std::max(most_spans, end_span(piece) - first_span(piece));
+    const size_t units = pieces.size() * op_.kv_heads;
+    const size_t threads = space_.pool.threads();
+    if (threads > 1 && units < 4 * threads && most_spans > 1 &&
+        space_.rows * op_.heads * most_spans * partial_bytes(layout_) <= kSplitBytes) {
+      return attend_by_span(pieces, most_spans);
+    }
+    space_.pool.for_each(units, [&](size_t unit, size_t thread) {
+      const Piece& piece = pieces[unit % pieces.size()];
+      SpanTask task = begin(piece, unit / pieces.size(), thread);
+      task.partials = sums(piece, thread) + task.count * partial_bytes(layout_);
+      conclude(piece, unit / pieces.size(), thread, [&](size_t span) {
+        task.span = span;
+        kernels_.attend(task);
+        return task.partials;
+      });
+    });
+  }
+
+ private:
+  // Cuts the step's runs into pieces of at most most_rows(first row), listed in the shared scratch.
+  template <class MostRows>
+  std::span<const Piece> cut(const MostRows& most_rows) const {
+    auto* pieces = reinterpret_cast<Piece*>(space_.shared_scratch() + kSplitBytes);
+    size_t count = 0;
+    for (const Run& run : space_.step.runs) {
+      const size_t end = run.first_row + run.rows;
+      for (size_t row = run.first_row; row < end; row += pieces[count++].rows) {
+        pieces[count] = {&run, row, std::min(end - row, most_rows(row))};
+      }
+    }
+    return {pieces, count};
+  }
+
+  char* const* pages(const Piece& piece) const {
+    return (window_ == 0 ? piece.run->pages : piece.run->window_pages).data();
+  }
+  size_t head_at(size_t kv_head) const {
+    return space_.layout.caches[op_.cache].at + kv_head * layout_.bytes;
+  }
+
+  uint32_t visible_begin(const Row& row) const {
+    return window_ == 0 || row.position < window_ ? 0 : row.position + 1 - window_;
+  }
+  size_t first_span(const Piece& piece) const {
+    return visible_begin(space_.step.rows[piece.first_row]) / kSpanPositions;
+  }
+  size_t end_span(const Piece& piece) const {
+    return divide_up(space_.step.rows[piece.first_row + piece.rows - 1].visible_end, kSpanPositions);
+  }
+
+  void load_head(Buffer buffer, size_t row, size_t head, const std::optional<Norm>& norm, bool rotated,
+                 float* values) const {
+    kernels_.normalize(norm_task(norm), space_.row(buffer, row) + head * op_.head_size, op_.head_size,
+                       values);
+    std::fill(values + op_.head_size, values + layout_.size, 0.0F);
+    if (!rotated || !op_.rotation) return;
+    const Rotation& rotation = space_.plan.rotations[*op_.rotation];
+    kernels_.rotate(values, space_.row(space_.layout.rotations[*op_.rotation], row),
+                    rotation.frequencies.size(), rotation.adjacent_pairs);
+  }
+
+  void store(const Piece& piece, size_t kv_head) const {
+    alignas(64) float key[limits::kHeadSize];
+    alignas(64) float value[limits::kHeadSize];
+    for (size_t row = piece.first_row; row < piece.first_row + piece.rows; ++row) {
+      load_head(op_.keys, row, kv_head, op_.key_norm, true, key);
+      load_head(op_.values, row, kv_head, op_.value_norm, false, value);
+      const size_t position = space_.step.rows[row].position;
+      kernels_.store_position(layout_, key, value, pages(piece)[position / kPagePositions] + head_at(kv_head),
+                              position % kPagePositions);
+    }
+  }
+
+  // A thread's scratch holds a piece's queries, then their running sums, then their partials for one span.
+  char* sums(const Piece& piece, size_t thread) const {
+    return space_.private_scratch(thread) + piece.rows * group_ * sizeof(Query);
+  }
+
+  SpanTask begin(const Piece& piece, size_t kv_head, size_t thread) const {
+    auto* queries = reinterpret_cast<Query*>(space_.private_scratch(thread));
+    alignas(64) float head[limits::kHeadSize];
+    for (size_t index = 0; index < piece.rows * group_; ++index) {
+      const size_t row = piece.first_row + index / group_;
+      load_head(op_.queries, row, kv_head * group_ + index % group_, op_.query_norm, true, head);
+      kernels_.encode_query(layout_, head, op_.score_scale, queries[index]);
+      queries[index].begin = visible_begin(space_.step.rows[row]);
+      queries[index].end = space_.step.rows[row].visible_end;
+    }
+    return {layout_, pages(piece), head_at(kv_head), 0, queries, piece.rows * group_};
+  }
+
+  // Folds partials_of(span) in order, and writes the piece's output.
+  template <class PartialsOf>
+  void conclude(const Piece& piece, size_t kv_head, size_t thread, const PartialsOf& partials_of) const {
+    const auto partial = [&](char* partials, size_t index) -> Partial& {
+      return *reinterpret_cast<Partial*>(partials + index * partial_bytes(layout_));
+    };
+    const size_t count = piece.rows * group_;
+    char* running = sums(piece, thread);
+    for (size_t index = 0; index < count; ++index) partial(running, index).total = 0;
+    for (size_t span = first_span(piece); span < end_span(piece); ++span) {
+      char* partials = partials_of(span);
+      for (size_t index = 0; index < count; ++index) {
+        kernels_.fold(layout_, partial(running, index), partial(partials, index));
+      }
+    }
+    for (size_t index = 0; index < count; ++index) {
+      const size_t head = kv_head * group_ + index % group_;
+      Partial& sum = partial(running, index);
+      kernels_.finish(layout_, sum, op_.sinks.empty() ? nullptr : &op_.sinks[head]);
+      kernels_.normalize({.combine = op_.combine}, reinterpret_cast<float*>(&sum + 1), op_.head_size,
+                         space_.row(op_.output, piece.first_row + index / group_) + head * op_.head_size);
+    }
+  }
+
+  void attend_by_span(std::span<const Piece> pieces, size_t most_spans) const {
+    const auto partials = [&](const Piece& piece, size_t kv_head, size_t span) {
+      const size_t rows_before = piece.first_row * op_.kv_heads + kv_head * piece.rows;
+      const size_t index = (rows_before * most_spans + (span - first_span(piece)) * piece.rows) * group_;
+      return space_.shared_scratch() + index * partial_bytes(layout_);
+    };
+    const size_t units = pieces.size() * op_.kv_heads;
+    space_.pool.for_each(units * most_spans, [&](size_t part, size_t thread) {
+      const size_t unit = part / most_spans;
+      const Piece& piece = pieces[unit % pieces.size()];
+      const size_t span = first_span(piece) + part % most_spans;
+      if (span >= end_span(piece)) return;
+      SpanTask task = begin(piece, unit / pieces.size(), thread);
+      task.span = span;
+      task.partials = partials(piece, unit / pieces.size(), span);
+      kernels_.attend(task);
+    });
+    space_.pool.for_each(units, [&](size_t unit, size_t thread) {
+      const Piece& piece = pieces[unit % pieces.size()];
+      const size_t kv_head = unit / pieces.size();
+      conclude(piece, kv_head, thread, [&](size_t span) { return partials(piece, kv_head, span); });
+    });
+  }
+
+  const Attention& op_;
+  const Workspace& space_;
+  const Kernels& kernels_;
+  HeadLayout layout_;
+  size_t window_;
+  size_t group_;  // query heads for each key-value head
+};
+
+}  // namespace
+
+Needs needs_of(const Attention& op, const Plan& /*plan*/, const Settings& settings) {
+  const HeadLayout layout = head_layout(op.head_size, settings.key_bits, settings.value_bits);
+  const size_t queries = piece_rows(op) * op.heads / op.kv_heads;
+  return {kSplitBytes + settings.rows * sizeof(Piece), queries * (sizeof(Query) + 2 * partial_bytes(layout))};
+}
+
+void run(const Attention& op, Workspace& space) {
+  const AttentionStep step(op, space);
+  if (op.stores) step.store();
+  step.attend();
+}
+
+}  // namespace hearth::cpu

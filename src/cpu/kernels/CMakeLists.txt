@@ -1,0 +1,19 @@
+add_library(hearth_kernels STATIC)
+target_include_directories(hearth_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
+# Tiles rely on full unrolling in every kind of build.
+target_compile_options(hearth_kernels PRIVATE -O3)
+
+function(instruction_set source)
+  target_sources(hearth_kernels PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+instruction_set(portable.cpp)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(avx2 -mavx2 -mfma -mf16c)
+  instruction_set(avx2.cpp ${avx2})
+  instruction_set(avx_vnni.cpp ${avx2} -mavxvnni)
+  instruction_set(avx512.cpp ${avx2} -mavx512f -mavx512bw -mavx512vl -mavx512dq -mavx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  instruction_set(neon.cpp -march=armv8.2-a+dotprod)
+endif()
