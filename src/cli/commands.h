@@ -3,4 +3,9 @@
 #include "cli/command.h"
 
 // Each command is defined in the file of its name.
-namespace hearth {}  // namespace hearth
+namespace hearth {
+
+Command info_command();
+Command bench_command();
+
+}  // namespace hearth

@@ -7,7 +7,7 @@
 
 int main(int argc, char** argv) {
   try {
-    const std::vector<hearth::Command> commands = {};
+    const std::vector<hearth::Command> commands = {hearth::info_command(), hearth::bench_command()};
     return hearth::dispatch(commands, {argv + 1, argv + argc});
   } catch (const std::bad_alloc&) {
     std::fputs("hearth: error: out of memory; use a smaller model or context (-c)\n", stderr);

@@ -10,12 +10,16 @@
 
 namespace hearth {
 
+struct Model;
+
 struct EngineOptions {
-  size_t threads = 0;               // 0: every core that this process may use
-  size_t context = 0;               // tokens in the cache; 0: the trained length, shrunk to fit in memory
-  size_t step_rows = 512;           // most tokens in one step
-  size_t step_outputs = 16;         // most rows of logits from one step
-  std::optional<TensorType> quant;  // the type that float matrices take on the way in
+  size_t threads = 0;        // 0: every core that this process may use
+  size_t context = 0;        // tokens in the cache; 0: the trained length, shrunk to fit in memory
+  size_t step_rows = 512;    // most tokens in one step
+  size_t step_outputs = 16;  // most rows of logits from one step
+  size_t key_bits = 16;      // of each cached value: 16, 8 or 4
+  size_t value_bits = 16;
+  std::optional<TensorType> quant = {};  // the type that float matrices take on the way in
 };
 
 // The tokens that the engine has read for one stream, and their place in the cache.
@@ -56,6 +60,7 @@ class Engine {
   size_t vocabulary() const;
   size_t threads() const;
   size_t step_rows() const;
+  const Model& model() const;
 
   Sequence new_sequence();
 

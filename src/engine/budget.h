@@ -1,0 +1,30 @@
+#pragma once
+
+#include "cpu/memory_layout.h"
+#include "engine/engine.h"
+#include "models/model.h"
+
+namespace hearth {
+
+// What running a model will take on this machine, worked out without reading its weights.
+struct Budget {
+  Budget(const Model& model, const EngineOptions& options);
+
+  size_t cache_bytes(size_t tokens) const;
+  size_t total_bytes() const { return layout.weight_bytes + layout.workspace_bytes + cache_bytes(context); }
+
+  // Fails, with the figures, if the total is more than is available.
+  void require_fit() const;
+
+  // Pages that hold `tokens` of one sequence, in layers without and with a window.
+  size_t pages(size_t tokens) const;
+  size_t window_pages(size_t tokens) const;
+
+  cpu::Settings settings;
+  cpu::MemoryLayout layout;
+  size_t window;
+  size_t available;
+  size_t context;
+};
+
+}  // namespace hearth

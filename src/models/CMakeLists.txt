@@ -1,0 +1,1 @@
+hearth_module(models hearth_plan)

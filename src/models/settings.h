@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/model_files.h"
+
+namespace hearth {
+
+// One setting under its two names: a GGUF key, without the architecture's prefix, and a dotted path in a
+// checkpoint's config.json, where "a|b" means the first that is there. Either is empty if that format lacks
+// it.
+struct Key {
+  std::string_view gguf;
+  std::string_view checkpoint;
+};
+
+// A model's hyperparameters. Getters fail, naming the key as the file spells it, if it has the wrong type or
+// range, or if it is missing and there is no fallback.
+class Settings {
+ public:
+  explicit Settings(const ModelFiles& files);
+  ~Settings();
+
+  // general.architecture, or a checkpoint's model_type.
+  const std::string& architecture() const { return architecture_; }
+
+  bool has(Key key) const;
+  std::string name(Key key) const;
+
+  // From `least` to `most`.
+  size_t count(Key key, size_t least, size_t most, std::optional<size_t> fallback = {}) const;
+  // Finite and not negative.
+  float real(Key key, std::optional<float> fallback = {}) const;
+  bool flag(Key key, bool fallback) const;
+  std::string text(Key key, std::string_view fallback) const;
+  // An array with one count for each layer, or one count for them all.
+  std::vector<size_t> counts(Key key, size_t layers, size_t least, size_t most,
+                             std::optional<size_t> fallback = {}) const;
+
+ private:
+  const nlohmann::ordered_json* find(Key key) const;
+  double number(Key key) const;
+
+  const Metadata& metadata_;
+  std::unique_ptr<nlohmann::ordered_json> config_;  // null for a GGUF
+  std::string architecture_;
+};
+
+}  // namespace hearth
