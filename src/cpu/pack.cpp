@@ -45,6 +45,8 @@ void write_block(const Block& block, size_t row, size_t strip_rows, char* output
   if (F.has_mins) store(output + 2 * (strip_rows + row), block.min_scale);
   char* line = output + kLayout.groups_at * strip_rows + 4 * row;
   line = write_planes<F.scale_bits, kLayout.group_quads>(block.groups, line, line_bytes);
+  line = write_planes<8, kLayout.index_quads>(block.index_low, line, line_bytes);
+  line = write_planes<kLayout.high_index_bits, kLayout.index_quads>(block.index_high, line, line_bytes);
   for (size_t at = 0; at < F.block; at += kChunk) {
     line = write_planes<F.code_bits, kChunkQuads>(block.codes + at, line, line_bytes);
   }

@@ -28,11 +28,15 @@ namespace hearth::cpu {
 constexpr size_t kChunk = 32;  // values whose codes are packed together
 constexpr size_t kChunkQuads = kChunk / 4;
 
-// A packed block: the scale, the min scale, planes of group scales and mins, then planes of codes for each
-// chunk. Offsets count the bytes of one row, so they are multiplied by the rows of a strip.
+// A packed block: the scale, the min scale, planes of group scales and mins, planes of codebook indices' low
+// bytes and high bits, then planes of codes for each chunk. Offsets count the bytes of one row, so they are
+// multiplied by the rows of a strip.
 struct PackedBlock {
   size_t group_quads;
+  size_t index_quads;
+  size_t high_index_bits;
   size_t groups_at;
+  size_t indices_at;
   size_t codes_at;
   size_t chunk_bytes;
   size_t bytes;
@@ -41,8 +45,14 @@ struct PackedBlock {
 [[gnu::always_inline]] constexpr PackedBlock packed_block(Family family) {
   PackedBlock block{};
   block.group_quads = family.block / family.group / 4 * (family.has_mins ? 2 : 1);
+  if (family.codebook != Codebook::None) {
+    block.index_quads = family.block / family.entry_values / 4;
+    block.high_index_bits = family.index_bits - 8;
+  }
   block.groups_at = family.has_mins ? 4 : 2;
-  block.codes_at = block.groups_at + 4 * plane_lines(family.scale_bits, block.group_quads);
+  block.indices_at = block.groups_at + 4 * plane_lines(family.scale_bits, block.group_quads);
+  block.codes_at =
+      block.indices_at + 4 * (block.index_quads + plane_lines(block.high_index_bits, block.index_quads));
   block.chunk_bytes = 4 * plane_lines(family.code_bits, kChunkQuads);
   block.bytes = block.codes_at + family.block / kChunk * block.chunk_bytes;
   return block;

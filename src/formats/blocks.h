@@ -15,6 +15,8 @@ struct Block {
   uint8_t groups[32];  // the group scales, then the group mins
   uint16_t scale;      // 16-bit floats
   uint16_t min_scale;
+  uint8_t index_low[64];  // codebook indices
+  uint8_t index_high[64];
 };
 
 namespace block_layout {
@@ -34,13 +36,31 @@ void read_fields(const uint8_t* __restrict bytes, uint8_t* __restrict values) {
   }
 }
 
+// Eight bytes, each 0 or 1: the bits of `byte`, the lowest first.
+inline uint64_t spread_bits(uint8_t byte) {
+  const uint64_t isolated = byte * 0x0101010101010101U & 0x8040201008040201U;
+  return (isolated + 0x7F7F7F7F7F7F7F7FU) >> 7 & 0x0101010101010101U;
+}
+
+inline void read_bits(const uint8_t* bytes, size_t count, uint8_t* values) {
+  for (size_t i = 0; i < count / 8; ++i) store(values + 8 * i, spread_bits(bytes[i]));
+}
+
 // Q5_0 and Q5_1: bit i of 32 is bit 4 of code i.
 inline void read_fifth_bits(const uint8_t* bytes, uint8_t* codes) {
-  for (size_t i = 0; i < 4; ++i) {
-    const uint64_t isolated = bytes[i] * 0x0101010101010101U & 0x8040201008040201U;
-    const uint64_t fifth = (isolated + 0x7F7F7F7F7F7F7F7FU) >> 3 & 0x1010101010101010U;
-    store(codes + 8 * i, load<uint64_t>(codes + 8 * i) | fifth);
-  }
+  for (size_t i = 0; i < 4; ++i)
+    store(codes + 8 * i, load<uint64_t>(codes + 8 * i) | spread_bits(bytes[i]) << 4);
+}
+
+// Eight signs from the low seven bits: the eighth makes the number of negatives even.
+inline void read_seven_signs(uint32_t bits, uint8_t* signs) {
+  store(signs, spread_bits((bits & 127) | __builtin_parity(bits & 127) << 7));
+}
+
+// IQ2_XXS and IQ3_XXS: a word with the signs and the scale of a group of 32.
+inline void read_signs_and_scale(uint32_t word, size_t group, Block& block) {
+  for (size_t i = 0; i < 4; ++i) read_seven_signs(word >> 7 * i, block.codes + 32 * group + 8 * i);
+  block.groups[group] = word >> 28;
 }
 
 // Q4_K and Q5_K: two scales, then eight 6-bit group scales and mins in 12 bytes.
@@ -58,10 +78,63 @@ inline void read_k_header(const uint8_t* bytes, Block& block) {
 }  // namespace block_layout
 
 template <TensorType Type>
+void read_codebook_block(const uint8_t* bytes, Block& block) {
+  using enum TensorType;
+  using namespace block_layout;
+  block.scale = load<uint16_t>(bytes);
+  if constexpr (Type == IQ1_S) {
+    std::memcpy(block.index_low, bytes + 2, 32);
+    for (size_t group = 0; group < 8; ++group) {
+      const auto word = load<uint16_t>(bytes + 34 + 2 * group);
+      block.groups[group] = word >> 12 & 7;
+      for (size_t i = 0; i < 4; ++i) block.index_high[4 * group + i] = (word >> 3 * i & 7) | word >> 15 << 3;
+    }
+  } else if constexpr (Type == IQ1_M) {
+    std::memcpy(block.index_low, bytes, 32);
+    read_fields<4, 1, 32>(bytes + 32, block.index_high);
+    block.scale = 0;
+    for (size_t part = 0; part < 4; ++part) {  // four group scales, and a quarter of the scale's bits
+      const auto word = load<uint16_t>(bytes + 48 + 2 * part);
+      for (size_t i = 0; i < 4; ++i) block.groups[4 * part + i] = word >> 3 * i & 7;
+      block.scale |= word >> 12 << 4 * part;
+    }
+  } else if constexpr (Type == IQ2_XXS) {
+    for (size_t group = 0; group < 8; ++group) {
+      std::memcpy(block.index_low + 4 * group, bytes + 2 + 8 * group, 4);
+      read_signs_and_scale(load<uint32_t>(bytes + 6 + 8 * group), group, block);
+    }
+  } else if constexpr (Type == IQ2_XS) {
+    for (size_t i = 0; i < 32; ++i) {
+      block.index_low[i] = bytes[2 + 2 * i];
+      block.index_high[i] = bytes[3 + 2 * i] & 1;
+      read_seven_signs(bytes[3 + 2 * i] >> 1, block.codes + 8 * i);
+    }
+    read_fields<4, 1, 16>(bytes + 66, block.groups);
+  } else if constexpr (Type == IQ2_S) {
+    std::memcpy(block.index_low, bytes + 2, 32);
+    read_bits(bytes + 34, 256, block.codes);
+    read_fields<2, 1, 32>(bytes + 66, block.index_high);
+    read_fields<4, 1, 16>(bytes + 74, block.groups);
+  } else if constexpr (Type == IQ3_XXS) {
+    std::memcpy(block.index_low, bytes + 2, 64);
+    for (size_t group = 0; group < 8; ++group)
+      read_signs_and_scale(load<uint32_t>(bytes + 66 + 4 * group), group, block);
+  } else {
+    static_assert(Type == IQ3_S);
+    std::memcpy(block.index_low, bytes + 2, 64);
+    read_bits(bytes + 66, 64, block.index_high);
+    read_bits(bytes + 74, 256, block.codes);
+    read_fields<4, 1, 8>(bytes + 106, block.groups);
+  }
+}
+
+template <TensorType Type>
 void read_block(const uint8_t* bytes, Block& block) {
   using enum TensorType;
   using namespace block_layout;
-  if constexpr (Type == Q4_0 || Type == IQ4_NL || Type == Q4_1 || Type == Q5_0 || Type == Q5_1) {
+  if constexpr (family_of(Type).codebook != Codebook::None) {
+    read_codebook_block<Type>(bytes, block);
+  } else if constexpr (Type == Q4_0 || Type == IQ4_NL || Type == Q4_1 || Type == Q5_0 || Type == Q5_1) {
     constexpr Family kFamily = family_of(Type);
     block.scale = load<uint16_t>(bytes);
     if (kFamily.has_mins) block.min_scale = load<uint16_t>(bytes + 2) ^ 0x8000;  // the file adds its min

@@ -21,6 +21,9 @@ HEARTH_INLINE Floats read_f16(const void* address) {
 HEARTH_INLINE Words read_u16(const void* address) {
   return as<Words>(_mm512_maskz_cvtepu16_epi32(kAll, read<__m256i>(address)));
 }
+HEARTH_INLINE Words gather(const uint32_t* table, Words indices) {
+  return as<Words>(_mm512_mask_i32gather_epi32(__m512i{}, kAll, as<__m512i>(indices), table, 4));
+}
 HEARTH_INLINE Bytes look_up(Bytes table, Bytes index) {
   return as<Bytes>(_mm512_shuffle_epi8(as<__m512i>(table), as<__m512i>(index)));
 }

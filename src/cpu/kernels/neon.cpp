@@ -20,6 +20,9 @@ HEARTH_INLINE Floats read_f16(const void* address) {
   return as<Floats>(vcvt_f32_f16(read<float16x4_t>(address)));
 }
 HEARTH_INLINE Words read_u16(const void* address) { return as<Words>(vmovl_u16(read<uint16x4_t>(address))); }
+HEARTH_INLINE Words gather(const uint32_t* table, Words indices) {
+  return Words{table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
+}
 HEARTH_INLINE Bytes look_up(Bytes table, Bytes index) {
   return as<Bytes>(vqtbl1q_u8(as<uint8x16_t>(table), as<uint8x16_t>(index)));
 }

@@ -30,6 +30,10 @@ HEARTH_INLINE Floats read_f16(const void* address) {
   return values;
 }
 
+HEARTH_INLINE Words gather(const uint32_t* table, Words indices) {
+  return Words{table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
+}
+
 // `table` repeats 16 bytes, and each index is under 16.
 inline Bytes look_up(Bytes table, Bytes index) {
   Bytes values;

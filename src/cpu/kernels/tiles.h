@@ -49,30 +49,31 @@ HEARTH_INLINE Floats min_products(const Scales<Format>& scales, size_t half, con
   return to_floats(total);
 }
 
-// Adds one group's scaled dot products to `sums`. `chunk` holds its codes, and inputs[row] + at its input
-// block.
+// Adds the scaled dot products of one of a chunk's groups to `sums`.
 template <class Form, size_t Rows>
-HEARTH_INLINE void add_group(const char* chunk, size_t first_quad, const Floats (&scales)[2],
-                             const char* const (&inputs)[Rows], size_t codes_at, size_t sum_at,
+HEARTH_INLINE void add_group(const char* block, size_t chunk, size_t part,
+                             const Scales<Form::kFormat>& scales, const char* const (&inputs)[Rows],
                              Floats (&sums)[Rows][2]) {
   constexpr InputFormat kFormat = Form::kFormat;
   constexpr size_t kQuads = kFormat.group / 4;
+  const size_t group = chunk * (kChunk / kFormat.group) + part;
+  const size_t sum_at = kFormat.block + sizeof(float) + 4 * group;
   QuadSum<Form::kCoding.bits> dots[Rows][2];
   HEARTH_UNROLL for (size_t row = 0; row < Rows; ++row) {
     dots[row][0] = dots[row][1] = {starting_sum<Form::kCoding>(inputs[row] + sum_at)};
   }
   HEARTH_UNROLL for (size_t quad = 0; quad < kQuads; ++quad) {
-    const Bytes first = Form::codes(chunk, first_quad + quad, 0);
-    const Bytes second = Form::codes(chunk, first_quad + quad, 1);
+    const Bytes first = Form::codes(block, chunk, part * kQuads + quad, 0);
+    const Bytes second = Form::codes(block, chunk, part * kQuads + quad, 1);
     HEARTH_UNROLL for (size_t row = 0; row < Rows; ++row) {
-      const Ints input = splat(read<int32_t>(inputs[row] + codes_at + 4 * quad));
+      const Ints input = splat(read<int32_t>(inputs[row] + group * kFormat.group + 4 * quad));
       dots[row][0].add(quad, first, input);
       dots[row][1].add(quad, second, input);
     }
   }
   HEARTH_UNROLL for (size_t row = 0; row < Rows; ++row) {
     HEARTH_UNROLL for (size_t half = 0; half < 2; ++half) {
-      Floats scale = scales[half];
+      Floats scale = scales.group[group][half];
       if constexpr (kFormat.block == kChunk) scale *= read<float>(inputs[row] + kChunk);
       sums[row][half] = fma(to_floats(dots[row][half].total(kQuads)), scale, sums[row][half]);
     }
@@ -102,9 +103,7 @@ template <class Form, size_t Rows>
     _Pragma("GCC unroll 1") for (size_t chunk = 0; chunk < kFormat.block / kChunk; ++chunk) {
       lookahead.advance<Form::kPrefetchLines>();
       HEARTH_UNROLL for (size_t part = 0; part < kChunkGroups; ++part) {
-        const size_t group = chunk * kChunkGroups + part;
-        add_group<Form, Rows>(Form::chunk(block, chunk), part * kFormat.group / 4, scales.group[group],
-                              inputs, group * kFormat.group, kSumsAt + 4 * group, sums);
+        add_group<Form, Rows>(block, chunk, part, scales, inputs, sums);
       }
     }
     HEARTH_UNROLL for (size_t row = 0; row < Rows; ++row) {

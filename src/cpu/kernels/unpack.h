@@ -53,7 +53,16 @@ struct Coding {
   int zero;
 };
 
-constexpr Coding kFullBytes = {8, kDotTakesUnsigned ? 128 : 0};
+constexpr Coding packed_coding(Family family) {
+  Coding coding = {family.code_bits, family.zero};
+  if (family.table != CodeTable::None) {
+    coding = {1, 1};
+    for (const int value : kCodeTables[static_cast<size_t>(family.table)]) {
+      while (value >= coding.zero || value < -coding.zero) coding = {coding.bits + 1, 2 * coding.zero};
+    }
+  }
+  return coding.bits == 8 ? Coding{8, kDotTakesUnsigned ? 128 : 0} : coding;
+}
 
 template <Family F>
 struct Packed {
@@ -61,10 +70,7 @@ struct Packed {
   static constexpr PackedBlock kBlock = packed_block(F);
   static constexpr size_t kBlockBytes = kBlock.bytes * kStripRows;
   static constexpr size_t kPrefetchLines = divide_up(kBlockBytes / (F.block / kChunk), 64);
-  static constexpr bool kIsWide = F.code_bits == 8 || F.table == CodeTable::NonLinear;
-  static constexpr Coding kCoding = kIsWide                      ? kFullBytes
-                                    : F.table == CodeTable::None ? Coding{F.code_bits, F.zero}
-                                                                 : Coding{5, 16};
+  static constexpr Coding kCoding = packed_coding(F);
 
   HEARTH_INLINE static const Scales<kFormat>& scales(const char* block, Scales<kFormat>& scales) {
     constexpr size_t kGroups = F.block / F.group;
@@ -78,7 +84,10 @@ struct Packed {
         const char* planes = block + kBlock.groups_at * kStripRows + half * kVectorBytes;
         HEARTH_UNROLL for (size_t group = 0; group < kGroups; ++group) {
           const Words quad = read_quad<F.scale_bits, kBlock.group_quads>(planes, group / 4);
-          scales.group[group][half] = scale * to_floats(as<Ints>(quad >> group % 4 * 8 & 255) - F.scale_zero);
+          const auto stored = as<Ints>(quad >> group % 4 * 8 & 255);
+          scales.group[group][half] = F.codebook == Codebook::None
+                                          ? scale * to_floats(stored - F.scale_zero)
+                                          : scale * (1.0F / F.scale_divisor) * to_floats(2 * stored + 1);
         }
         if constexpr (F.has_mins) {
           HEARTH_UNROLL for (size_t quad = 0; quad < kGroups / 4; ++quad) {
@@ -91,18 +100,35 @@ struct Packed {
     return scales;
   }
 
-  HEARTH_INLINE static const char* chunk(const char* block, size_t index) {
-    return block + (kBlock.codes_at + index * kBlock.chunk_bytes) * kStripRows;
-  }
-
   template <size_t... Index>
   static constexpr Bytes table(std::index_sequence<Index...> /*bytes*/) {
     return Bytes{
         static_cast<uint8_t>(kCodeTables[static_cast<size_t>(F.table)][Index % 16] + kCoding.zero)...};
   }
 
-  HEARTH_INLINE static Bytes codes(const char* chunk, size_t quad, size_t half) {
-    const auto stored = as<Bytes>(read_quad<F.code_bits, kChunkQuads>(chunk + half * kVectorBytes, quad));
+  HEARTH_INLINE static Words codebook_codes(const char* planes, size_t chunk, size_t quad) {
+    constexpr size_t kEntryQuads = F.entry_values / 4;
+    const size_t index_quad = chunk * (kChunkQuads / kEntryQuads / 4) + quad / kEntryQuads / 4;
+    const size_t shift = quad / kEntryQuads % 4 * 8;
+    Words indices = plane_field<8, 0>(planes, index_quad) >> shift & 255;
+    if constexpr (kBlock.high_index_bits > 0) {
+      const char* high_plane = planes + kBlock.index_quads * kStripLine;
+      indices |= (plane_field<kBlock.high_index_bits, 0>(high_plane, index_quad) >> shift & 255) << 8;
+    }
+    return gather(kCodebooks[static_cast<size_t>(F.codebook)], indices) >> quad % kEntryQuads * 4 &
+           0x0F0F0F0F;
+  }
+
+  HEARTH_INLINE static Bytes codes(const char* block, size_t chunk, size_t quad, size_t half) {
+    block += half * kVectorBytes;
+    const char* planes = block + (kBlock.codes_at + chunk * kBlock.chunk_bytes) * kStripRows;
+    Bytes stored;
+    if constexpr (F.codebook == Codebook::None) {
+      stored = as<Bytes>(read_quad<F.code_bits, kChunkQuads>(planes, quad));
+    } else {
+      stored = as<Bytes>(codebook_codes(block + kBlock.indices_at * kStripRows, chunk, quad));
+      if constexpr (F.code_bits == 1) stored |= as<Bytes>(plane_field<1, 3>(planes, quad));
+    }
     if constexpr (F.table != CodeTable::None) {
       constexpr Bytes kTable = table(std::make_index_sequence<kVectorBytes>());
       return look_up(kTable, stored);
@@ -126,11 +152,8 @@ struct Unpacked {
   HEARTH_INLINE static const Scales<Format>& scales(const char* block, Scales<Format>& /*storage*/) {
     return reinterpret_cast<const Block*>(block)->scales;
   }
-  HEARTH_INLINE static const char* chunk(const char* block, size_t index) {
-    return block + sizeof(Scales<Format>) + index * kChunkQuads * kStripLine;
-  }
-  HEARTH_INLINE static Bytes codes(const char* chunk, size_t quad, size_t half) {
-    return read<Bytes>(chunk + quad * kStripLine + half * kVectorBytes);
+  HEARTH_INLINE static Bytes codes(const char* block, size_t chunk, size_t quad, size_t half) {
+    return reinterpret_cast<const Block*>(block)->codes[chunk * kChunkQuads + quad][half];
   }
 };
 
@@ -148,10 +171,12 @@ void unpack_strip(const char* strip, size_t blocks, char* output) {
   for (const auto* end = block + blocks; block < end; ++block, strip += From::kBlockBytes) {
     From::scales(strip, block->scales);
     for (size_t chunk = 0; chunk < F.block / kChunk; ++chunk) {
-      HEARTH_UNROLL for (size_t i = 0; i < 2 * kChunkQuads; ++i) {
-        block->codes[chunk * kChunkQuads + i / 2][i % 2] =
-            From::codes(From::chunk(strip, chunk), i / 2, i % 2) + kShift;
-      }
+      // All reads come before any write, so that quads can share what they have in common.
+      Bytes codes[kChunkQuads][2];
+      HEARTH_UNROLL for (size_t i = 0; i < 2 * kChunkQuads; ++i) codes[i / 2][i % 2] =
+          From::codes(strip, chunk, i / 2, i % 2) + kShift;
+      HEARTH_UNROLL for (size_t i = 0; i < 2 * kChunkQuads; ++i)
+          block->codes[chunk * kChunkQuads + i / 2][i % 2] = codes[i / 2][i % 2];
     }
   }
 }
