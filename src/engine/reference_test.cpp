@@ -1,0 +1,97 @@
+// Compares the engine with what transformers computed for the tiny models in tests/fixtures/models.
+#include <algorithm>
+#include <cmath>
+
+#include "engine/engine.h"
+#include "formats/convert.h"
+#include "formats/safetensors.h"
+#include "support/files.h"
+
+namespace hearth {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kLogitStep = 16;  // the fixtures keep one logit in so many
+
+std::vector<float> expected(const fs::path& folder, const std::string& name) {
+  const MappedFile file(folder / "expected.safetensors");
+  const Tensor tensor = parse_safetensors(file.bytes()).at(name);
+  std::vector<float> values(tensor.values());
+  dequantize(tensor.type, tensor.bytes.data(), values);
+  return values;
+}
+
+// The differences from the expected logits, rising, in units of those logits' root mean square.
+std::vector<float> errors(const fs::path& model, std::optional<TensorType> quant = {}) {
+  const fs::path folder = fs::is_directory(model) ? model : model.parent_path();
+  const std::vector<float> ids = expected(folder, "tokens");
+  const std::vector<Token> tokens(ids.begin(), ids.end());
+  const ModelFiles files = open_model(model);
+  Engine engine(files, {.threads = 2, .context = 256, .step_rows = 48, .step_outputs = 48, .quant = quant});
+  Sequence sequence = engine.new_sequence();
+
+  const std::vector<float> logits = expected(folder, "logits");
+  std::vector<float> result;
+  for (size_t first = 0; first < tokens.size(); first += engine.step_rows()) {
+    const auto part = std::span(tokens).subspan(first, std::min(engine.step_rows(), tokens.size() - first));
+    // Leaving some rows out shows whether every buffer that is still needed follows the rest.
+    const Feed feed{&sequence, part, part.size() - 3};
+    engine.step({&feed, 1});
+    for (size_t output = 0; output < feed.outputs; ++output) {
+      const size_t kept = logits.size() / tokens.size();
+      for (size_t index = 0; index < kept; ++index) {
+        const float error =
+            engine.logits(output)[index * kLogitStep] - logits[(first + 3 + output) * kept + index];
+        result.push_back(std::isnan(error) ? INFINITY : std::abs(error));
+      }
+    }
+  }
+  float squares = 0;
+  for (const float logit : logits) squares += logit * logit;
+  for (float& error : result) error /= std::sqrt(squares / static_cast<float>(logits.size()));
+  std::ranges::sort(result);
+  return result;
+}
+
+std::vector<std::string> decoders() {
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(testing::fixture("models"))) {
+    if (fs::exists(entry.path() / "config.json")) names.push_back(entry.path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+class Reference : public ::testing::TestWithParam<std::string> {
+ protected:
+  const fs::path folder = testing::fixture("models") / GetParam();
+};
+
+TEST_P(Reference, CheckpointAndGgufMatchTransformers) {
+  for (const fs::path& model : {folder, folder / "model.gguf"}) {
+    if (!fs::exists(model)) continue;
+    const std::vector<float> sorted = errors(model);
+    if (GetParam() == "gpt-oss") {
+      // Its MXFP4 experts take 8-bit inputs, whose rounding now and then sends a token to another expert.
+      EXPECT_LT(sorted[sorted.size() * 9 / 10], 0.03) << model;
+    } else {
+      EXPECT_LT(sorted.back(), 0.003) << model;
+    }
+  }
+}
+
+TEST_P(Reference, StaysCloseWhenQuantizedOnTheWayIn) {
+  const std::vector<float> sorted = errors(folder, TensorType::Q8_0);
+  EXPECT_GT(sorted[sorted.size() / 2], 0.001);
+  EXPECT_LT(sorted[sorted.size() / 2], 0.05);
+}
+
+INSTANTIATE_TEST_SUITE_P(Decoders, Reference, ::testing::ValuesIn(decoders()), [](const auto& test) {
+  std::string name = test.param;
+  std::ranges::replace(name, '-', '_');
+  return name;
+});
+
+}  // namespace
+}  // namespace hearth
