@@ -1,22 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
 project(hearth VERSION 0.1.0 LANGUAGES CXX)
 
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
-set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(HEARTH_TESTS "Build the tests and micro-benchmarks" ON)
 option(HEARTH_WERROR "Treat warnings as errors" OFF)
 
-find_program(CCACHE ccache)
-if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
-endif()
-
-# Only an explicit FMA may fuse: results must not depend on what the optimizer chose in each code path.
-add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno $<$<BOOL:${HEARTH_WERROR}>:-Werror>)
-
+include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/module.cmake)
 

@@ -6,9 +6,11 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 program_packages=(
   ca-certificates cmake g++ ninja-build pkg-config
   libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev libpcre2-dev libspdlog-dev libssl-dev
-  libutf8proc-dev nlohmann-json3-dev
+  libutf8proc-dev libxxhash-dev nlohmann-json3-dev
 )
 test_packages=(ccache libbenchmark-dev libgmock-dev libgtest-dev python3-venv)
+other_architecture=$([[ $(uname -m) == x86_64 ]] && echo aarch64 || echo x86-64)
+full_test_packages=("g++-$other_architecture-linux-gnu" googletest qemu-user)
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
 
 # Lets clones in different folders share compiled objects.

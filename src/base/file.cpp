@@ -67,16 +67,20 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   struct stat status {};
   if (fstat(file.number(), &status) != 0) fail_to_read(path, errno);
   if (!S_ISREG(status.st_mode)) fail("cannot read {}: it is not a regular file", path.string());
+  identity_ = fmt::format("{} {} {}.{};", status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                          status.st_mtim.tv_nsec);
   if (status.st_size == 0) return;
   const void* address = mmap(nullptr, status.st_size, PROT_READ, MAP_SHARED, file.number(), 0);
   if (address == MAP_FAILED) fail_to_read(path, errno);
   bytes_ = {static_cast<const char*>(address), static_cast<size_t>(status.st_size)};
 }
 
-MappedFile::MappedFile(MappedFile&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+MappedFile::MappedFile(MappedFile&& other) noexcept
+    : bytes_(std::exchange(other.bytes_, {})), identity_(std::move(other.identity_)) {}
 
 MappedFile& MappedFile::operator=(MappedFile&& other) noexcept {
   std::swap(bytes_, other.bytes_);
+  std::swap(identity_, other.identity_);
   return *this;
 }
 

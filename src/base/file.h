@@ -24,11 +24,15 @@ class MappedFile {
 
   std::string_view bytes() const { return bytes_; }
 
+  // Differs once the file has been changed or replaced.
+  const std::string& identity() const { return identity_; }
+
   // Takes `part` of any mapped file out of this process's resident memory. It stays readable.
   static void drop_pages(std::string_view part);
 
  private:
   std::string_view bytes_;
+  std::string identity_;
 };
 
 }  // namespace hearth

@@ -24,6 +24,7 @@ constexpr size_t kExperts = 65'536;
 constexpr size_t kHeadSize = 512;
 constexpr size_t kConvolutionTaps = 8;
 constexpr size_t kWidth = 1 << 20;
+constexpr size_t kThreads = 1024;
 constexpr size_t kContext = 1 << 30;
 
 constexpr size_t kTemplateBytes = 1 * kMiB;

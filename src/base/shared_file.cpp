@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <memory>
 
 #include "base/error.h"
 
@@ -44,6 +46,25 @@ void publish_file(const fs::path& finished, const fs::path& path) {
   close(descriptor);
   if (error_number != 0) fail_to_write(finished, error_number);
   if (rename(finished.c_str(), path.c_str()) != 0) fail_to_write(path, errno);
+}
+
+void create_file_in_place(const fs::path& path, size_t bytes, const std::function<void(char*)>& fill) {
+  const fs::path draft = path.string() + ".new";
+  const int descriptor = open(draft.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+  if (descriptor < 0) fail_to_write(draft, errno);
+  // The space is taken first, because a full disk would otherwise be a crash in the middle of `fill`.
+  int error_number = posix_fallocate(descriptor, 0, static_cast<off_t>(bytes));
+  void* address = error_number == 0 ? mmap(nullptr, bytes, PROT_WRITE | PROT_READ, MAP_SHARED, descriptor, 0)
+                                    : MAP_FAILED;
+  if (error_number == 0 && address == MAP_FAILED) error_number = errno;
+  close(descriptor);
+  if (error_number != 0) {
+    unlink(draft.c_str());
+    fail_to_write(draft, error_number);
+  }
+  const std::shared_ptr<void> mapping(address, [bytes](void* start) { munmap(start, bytes); });
+  fill(static_cast<char*>(address));
+  publish_file(draft, path);
 }
 
 void replace_file(const fs::path& path, std::string_view bytes) {

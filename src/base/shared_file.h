@@ -29,6 +29,11 @@ void publish_file(const std::filesystem::path& finished, const std::filesystem::
 // Readers see the old file or the whole new one.
 void replace_file(const std::filesystem::path& path, std::string_view bytes);
 
+// The same for a file too large for memory, which only its owner may read: `fill` writes into its `bytes`
+// zeros. The caller holds a lock for it.
+void create_file_in_place(const std::filesystem::path& path, size_t bytes,
+                          const std::function<void(char*)>& fill);
+
 [[noreturn]] void fail_to_write(const std::filesystem::path& path, int error_number);
 
 }  // namespace hearth

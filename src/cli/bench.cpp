@@ -80,8 +80,7 @@ void run_bench(BenchFlags& flags) {
 
 Command bench_command() {
   const auto flags = std::make_shared<BenchFlags>();
-  std::vector<Command::Flag> list = flags->source.source_flags({
-      flags->source.quant_flag(),
+  std::vector<Command::Flag> list = flags->source.source_flags(flags->source.type_flags({
       {"-p,--n-prompt", &flags->prompts, "Prompt lengths to time; 0 for none (default: 512)"},
       {"-n,--n-gen", &flags->generations, "Numbers of generated tokens to time; 0 for none (default: 128)"},
       {"-pg", &flags->pairs, "P,G: a prompt and then generation, timed together"},
@@ -92,7 +91,7 @@ Command bench_command() {
       {"-ub,--ubatch-size", &flags->step_rows, "Most tokens in a step"},
       {"-r,--repetitions", &flags->repetitions, "Repetitions of each test (default: 5)"},
       {"-o,--output", &flags->format, "md, json, jsonl or csv (default: md)"},
-  });
+  }));
   list.front().target = &flags->models;  // here -m takes a list
   return {"bench", "Time prompt reading and generation; numbers may be lists such as 64,512 or 1-16*2", list,
           [flags] { run_bench(*flags); }};

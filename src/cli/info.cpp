@@ -30,7 +30,8 @@ void print_info(const ModelFlags& flags) {
   line("types", types);
   line("vocabulary", std::to_string(model.plan.result.width));
   line("context", fmt::format("{} tokens (trained on {})", budget.context, model.trained_context));
-  line("weights", format_bytes(budget.layout.weight_bytes));
+  line("weights", format_bytes(budget.layout.weight_bytes) +
+                      (budget.weights_mapped ? ", mapped from a file because they do not fit" : ""));
   line("workspace", format_bytes(budget.layout.workspace_bytes));
   line("cache", fmt::format("{} when full; taken as it is used, {} for each token",
                             format_bytes(budget.cache_bytes(budget.context)),

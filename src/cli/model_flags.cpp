@@ -13,6 +13,13 @@ Flags joined(Flags first, const Flags& second) {
   return first;
 }
 
+size_t cache_bits(std::string_view flag, const std::string& type) {
+  if (type == "f16" || type == "bf16") return 16;
+  if (type == "q8_0") return 8;
+  if (type == "q4_0") return 4;
+  fail("{} must be f16, bf16, q8_0 or q4_0, not '{}'", flag, type);
+}
+
 ResolvedModel resolve(const ModelFlags& flags, bool weights) {
   if (flags.model && flags.repository) fail("-m and -hf both name a model; give one of them");
   if (!flags.file.empty() && !flags.model && !flags.repository) fail("-hff needs a repository; add -hf");
@@ -36,16 +43,19 @@ Flags ModelFlags::source_flags(const Flags& more) {
       more);
 }
 
-Command::Flag ModelFlags::quant_flag() {
-  return {"--quant", &quant, "Quantize float weights while loading, for example to Q8_0"};
+Flags ModelFlags::type_flags(const Flags& more) {
+  return joined(
+      {{"--quant", &quant, "Quantize float weights while loading, for example to Q8_0"},
+       {"-ctk,--cache-type-k", &key_type, "Cached keys: f16 or bf16 (16 bits, the default), q8_0 or q4_0"},
+       {"-ctv,--cache-type-v", &value_type, "Cached values, likewise"}},
+      more);
 }
 
 Flags ModelFlags::engine_flags(const Flags& more) {
-  return source_flags(
-      joined({quant_flag(),
-              {"-t,--threads", &threads, "Threads (default: all cores)"},
+  return source_flags(type_flags(
+      joined({{"-t,--threads", &threads, "Threads (default: all cores)"},
               {"-c,--ctx-size", &context, "Context in tokens (default: the trained length, shrunk to fit)"}},
-             more));
+             more)));
 }
 
 OpenedModel ModelFlags::open() const {
@@ -54,6 +64,8 @@ OpenedModel ModelFlags::open() const {
   EngineOptions options;
   options.threads = threads < 0 ? 0 : threads;
   options.context = context;
+  options.key_bits = cache_bits("-ctk", key_type);
+  options.value_bits = cache_bits("-ctv", value_type);
   if (!quant.empty()) options.quant = type_from_name(quant);
 
   const ResolvedModel resolved = resolve(*this, true);

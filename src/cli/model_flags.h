@@ -28,11 +28,14 @@ struct ModelFlags {
   std::string quant;
   int64_t threads = 0;
   int64_t context = 0;
+  std::string key_type = "f16";
+  std::string value_type = "f16";
 
   // -m, -hf, -hff, -hft and --offline, followed by `more`.
   std::vector<Command::Flag> source_flags(const std::vector<Command::Flag>& more = {});
-  Command::Flag quant_flag();
-  // The source flags, --quant, -t and -c, followed by `more`.
+  // --quant, -ctk and -ctv, followed by `more`.
+  std::vector<Command::Flag> type_flags(const std::vector<Command::Flag>& more = {});
+  // The source and type flags, -t and -c, followed by `more`.
   std::vector<Command::Flag> engine_flags(const std::vector<Command::Flag>& more = {});
 
   // Both download the model if need be. The second fetches no weights where they are separate files.

@@ -4,17 +4,18 @@
 
 namespace hearth::cpu {
 
-Executor::Executor(const Plan& plan, const Settings& settings, ThreadPool& pool)
-    : layout_(plan, settings),
-      weights_(layout_.weight_bytes),
-      memory_(layout_.workspace_bytes),
-      space_{plan, layout_, *settings.kernels, pool, weights_.data(), memory_.data()} {
-  weights_.commit(layout_.weight_bytes);
-  memory_.commit(layout_.workspace_bytes);
+void pack_weights(const Plan& plan, const MemoryLayout& layout, const Settings& settings, ThreadPool& pool,
+                  char* output) {
   for (MatrixId id = 0; id < plan.matrices.size(); ++id) {
-    if (layout_.matrices[id] == MemoryLayout::kNotPacked) continue;
-    pack(plan.matrices[id], settings.kernels->strip_rows, pool, weights_.data() + layout_.matrices[id]);
+    if (layout.matrices[id] == MemoryLayout::kNotPacked) continue;
+    pack(plan.matrices[id], settings.kernels->strip_rows, pool, output + layout.matrices[id]);
   }
+}
+
+Executor::Executor(const Plan& plan, const MemoryLayout& layout, const Kernels& kernels, const char* weights,
+                   ThreadPool& pool)
+    : memory_(layout.workspace_bytes), space_{plan, layout, kernels, pool, weights, memory_.data()} {
+  memory_.commit(layout.workspace_bytes);
 }
 
 void Executor::run(const Step& step) {

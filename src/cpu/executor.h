@@ -7,11 +7,16 @@
 
 namespace hearth::cpu {
 
-// Runs a plan on the CPU. It packs the weights and takes all of its memory at construction.
+// Packs the plan's matrices into layout.weight_bytes zeroed bytes.
+void pack_weights(const Plan& plan, const MemoryLayout& layout, const Settings& settings, ThreadPool& pool,
+                  char* output);
+
+// Runs a plan on the CPU. It takes all of its memory at construction.
 class Executor {
  public:
-  // `plan` and `pool` must outlive it.
-  Executor(const Plan& plan, const Settings& settings, ThreadPool& pool);
+  // The arguments must outlive it.
+  Executor(const Plan& plan, const MemoryLayout& layout, const Kernels& kernels, const char* weights,
+           ThreadPool& pool);
 
   void run(const Step& step);
 
@@ -19,8 +24,6 @@ class Executor {
   std::span<float> result(size_t output) const;
 
  private:
-  MemoryLayout layout_;
-  Reservation weights_;
   Reservation memory_;
   Workspace space_;
 };

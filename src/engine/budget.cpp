@@ -12,10 +12,12 @@ namespace {
 
 // Left free for the tokenizer, the program itself, and rounding to huge pages.
 constexpr size_t kHeadroom = 64 * limits::kMiB;
-// A context is not shrunk below this: the model is refused instead.
+// A context is not shrunk below this: the weights are mapped instead.
 constexpr size_t kLeastContext = 512;
 
 cpu::Settings executor_settings(const EngineOptions& options) {
+  if (options.threads > limits::kThreads)
+    fail("{} threads is over the limit of {}", options.threads, limits::kThreads);
   return {.kernels = &cpu::chosen_kernels(),
           .threads = options.threads == 0 ? usable_cores() : options.threads,
           .rows = options.step_rows,
@@ -31,9 +33,14 @@ Budget::Budget(const Model& model, const EngineOptions& options)
       layout(model.plan, settings),
       window(model.plan.window()),
       available(std::max(available_memory(), kHeadroom) - kHeadroom),
-      context(options.context == 0 ? model.trained_context : options.context) {
+      context(options.context == 0 ? model.trained_context : options.context),
+      weights_mapped(layout.weight_bytes + layout.workspace_bytes +
+                         cache_bytes(std::min(context, kLeastContext)) >
+                     available) {
   if (context > limits::kContext) fail("a context of {} is over the limit of {}", context, limits::kContext);
-  while (options.context == 0 && total_bytes() > available && context > kLeastContext) {
+  // Memory that the cache leaves free holds mapped weights.
+  const size_t allowed = weights_mapped ? available / 4 : available;
+  while (options.context == 0 && total_bytes() > allowed && context > kLeastContext) {
     context = std::max(kLeastContext, context * 7 / 8 / kLeastContext * kLeastContext);
   }
 }
@@ -51,13 +58,11 @@ size_t Budget::cache_bytes(size_t tokens) const {
 
 void Budget::require_fit() const {
   if (total_bytes() <= available) return;
-  const bool weights_fit = total_bytes() - cache_bytes(context) + cache_bytes(kLeastContext) <= available;
   fail(
-      "not enough memory: the model needs {} ({} of weights, {} of cache for {} tokens), and {} is "
-      "available; {}",
-      format_bytes(total_bytes()), format_bytes(layout.weight_bytes), format_bytes(cache_bytes(context)),
-      context, format_bytes(available),
-      weights_fit ? "use a smaller context (-c)" : "use a smaller model or type");
+      "not enough memory: the model needs {}, of which {} is the cache for {} tokens, and {} is available; "
+      "{}",
+      format_bytes(total_bytes()), format_bytes(cache_bytes(context)), context, format_bytes(available),
+      context > kLeastContext ? "use a smaller context (-c)" : "use a smaller model, or free some memory");
 }
 
 }  // namespace hearth

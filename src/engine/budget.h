@@ -11,7 +11,9 @@ struct Budget {
   Budget(const Model& model, const EngineOptions& options);
 
   size_t cache_bytes(size_t tokens) const;
-  size_t total_bytes() const { return layout.weight_bytes + layout.workspace_bytes + cache_bytes(context); }
+  size_t total_bytes() const {
+    return (weights_mapped ? 0 : layout.weight_bytes) + layout.workspace_bytes + cache_bytes(context);
+  }
 
   // Fails, with the figures, if the total is more than is available.
   void require_fit() const;
@@ -25,6 +27,7 @@ struct Budget {
   size_t window;
   size_t available;
   size_t context;
+  bool weights_mapped;  // from a file, because they do not fit
 };
 
 }  // namespace hearth

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "cache/page_table.h"
 #include "cpu/executor.h"
-#include "engine/budget.h"
+#include "engine/packed_weights.h"
 
 namespace hearth {
 namespace {
@@ -60,7 +60,8 @@ struct Engine::State {
       : model(build_model(files, options.quant)),
         budget(fitting_budget(model, options)),
         pool(budget.settings.threads),
-        executor(model.plan, budget.settings, pool),
+        weights(files, model.plan, budget, pool),
+        executor(model.plan, budget.layout, *budget.settings.kernels, weights.data(), pool),
         pages(budget.layout.page_bytes, budget.pages(budget.context)),
         window_pages(budget.layout.window_page_bytes, budget.pages(budget.context)) {
     rows.reserve(options.step_rows);
@@ -108,6 +109,7 @@ struct Engine::State {
   Model model;
   Budget budget;
   ThreadPool pool;
+  PackedWeights weights;
   cpu::Executor executor;
   PagePool pages;
   PagePool window_pages;

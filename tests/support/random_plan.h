@@ -73,7 +73,10 @@ inline Table run_plan(const Plan& plan, cpu::Settings settings, size_t tokens) {
   settings.outputs = settings.rows;
   const cpu::MemoryLayout layout(plan, settings);
   ThreadPool pool(settings.threads);
-  cpu::Executor executor(plan, settings, pool);
+  Reservation weights(layout.weight_bytes);
+  weights.commit(layout.weight_bytes);
+  cpu::pack_weights(plan, layout, settings, pool, weights.data());
+  cpu::Executor executor(plan, layout, *settings.kernels, weights.data(), pool);
 
   // Pages and states start as NaN, since what an earlier user left in them must not matter.
   const size_t page_bytes = std::max(layout.page_bytes, layout.window_page_bytes);
