@@ -20,6 +20,8 @@ constexpr size_t kShards = 4096;
 
 constexpr size_t kLayers = 4096;
 constexpr size_t kVocabulary = 4'000'000;
+constexpr size_t kTokenBytes = 1024;
+constexpr size_t kWordBytes = 64 * kMiB;  // text that a tokenizer cannot split
 constexpr size_t kExperts = 65'536;
 constexpr size_t kHeadSize = 512;
 constexpr size_t kConvolutionTaps = 8;

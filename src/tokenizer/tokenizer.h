@@ -36,11 +36,12 @@ class Tokenizer {
   // Reads a GGUF's metadata or a checkpoint's JSON files. `files` is not needed afterwards.
   explicit Tokenizer(const ModelFiles& files);
 
-  // Takes any bytes. A text that already starts with BOS does not get a second one.
+  // Takes any bytes.
   std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const;
 
   // The same for a rendered prompt. No control token covers a request byte, and neither does an added token
   // that is part of one of the `markers`, such as "</think>". All other text is encoded unbroken.
+  // A prompt that already starts with BOS does not get a second one.
   std::vector<Token> encode(const MarkedText& prompt, std::span<const std::string> markers = {},
                             const EncodeOptions& options = {}) const;
 
@@ -70,6 +71,8 @@ class Tokenizer {
 
  private:
   struct Tables;
+  class Encoding;
+
   std::shared_ptr<const Tables> tables_;
 };
 
