@@ -16,7 +16,7 @@ namespace {
 class Builder final : public nlohmann::json_sax<Json> {
  public:
   Builder(Json& root, std::string_view source, std::span<const JsonDrain> drains)
- : member_(&root), source_(source), drains_(drains) {}
+      : member_(&root), source_(source), drains_(drains) {}
 
   bool null() override { return add(nullptr); }
   bool boolean(bool value) override { return add(value); }
@@ -83,8 +83,9 @@ class Builder final : public nlohmann::json_sax<Json> {
   }
 
   const JsonDrain* drain_here() const {
-    const auto found = std::ranges::find_if(
-        drains_, [&](const JsonDrain& drain) { return std::ranges::equal(drain.path, open_, {}, {}, &Level::key); });
+    const auto found = std::ranges::find_if(drains_, [&](const JsonDrain& drain) {
+      return std::ranges::equal(drain.path, open_, {}, {}, &Level::key);
+    });
     return found == drains_.end() ? nullptr : &*found;
   }
 

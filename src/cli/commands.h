@@ -7,5 +7,7 @@ namespace hearth {
 
 Command info_command();
 Command bench_command();
+Command tokenize_command();
+Command detokenize_command();
 
 }  // namespace hearth

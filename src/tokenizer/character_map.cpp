@@ -16,7 +16,8 @@ class CharacterMap {
  public:
   explicit CharacterMap(std::string_view table) {
     const size_t trie_bytes = table.size() < 4 ? 0 : load<uint32_t>(table.data());
-    if (trie_bytes < 4 || trie_bytes > table.size() - 4) fail("the tokenizer's precompiled_charsmap is damaged");
+    if (trie_bytes < 4 || trie_bytes > table.size() - 4)
+      fail("the tokenizer's precompiled_charsmap is damaged");
     for (size_t at = 4; at <= trie_bytes; at += 4) units_.push_back(load<uint32_t>(&table[at]));
     replacements_ = table.substr(4 + trie_bytes);
   }

@@ -54,7 +54,8 @@ class Reader {
 
   Token set_token(const Json& id, std::string_view spelling, TokenKind kind) {
     if (!id.is_number_unsigned() || id >= limits::kVocabulary) {
-      fail("the token '{:.100}' has the id {:.20}; ids must be below {}", spelling, id.dump(), limits::kVocabulary);
+      fail("the token '{:.100}' has the id {:.20}; ids must be below {}", spelling, id.dump(),
+           limits::kVocabulary);
     }
     const auto token = id.get<size_t>();
     if (token >= result_.tokens.size()) {
@@ -83,8 +84,8 @@ class Reader {
     }
     const std::string& left = text_of(item.at(0));
     const std::string& right = text_of(item.at(1));
-    result_.merges.push_back(
-        {keep(left + ' ' + right).data(), static_cast<uint32_t>(left.size()), static_cast<uint32_t>(right.size())});
+    result_.merges.push_back({keep(left + ' ' + right).data(), static_cast<uint32_t>(left.size()),
+                              static_cast<uint32_t>(right.size())});
   }
 
   void add_token(const Json& id, const Json& entry) {
@@ -132,12 +133,14 @@ class Reader {
       result_.fuses_unknown = model.value("fuse_unk", false);
       result_.prefers_whole_words = model.value("ignore_merges", false);
     } else {
-      fail("its {:.50} model is not supported; BPE without affixes, Unigram and WordPiece with '##' are", type);
+      fail("its {:.50} model is not supported; BPE without affixes, Unigram and WordPiece with '##' are",
+           type);
     }
     if (!model.value("byte_fallback", false)) return;
     for (size_t token = 0; token < result_.tokens.size(); ++token) {
       const std::string_view spelling = result_.tokens[token];
-      if (spelling.size() == 6 && spelling.starts_with("<0x") && result_.kinds[token] == TokenKind::Ordinary) {
+      if (spelling.size() == 6 && spelling.starts_with("<0x") &&
+          result_.kinds[token] == TokenKind::Ordinary) {
         result_.kinds[token] = TokenKind::Byte;
       }
     }
@@ -145,7 +148,8 @@ class Reader {
 
   Frame read_template(const Json& items, const Json& special_tokens) const {
     Frame frame;
-    const auto texts = std::ranges::count_if(items, [](const Json& item) { return item.contains("Sequence"); });
+    const auto texts =
+        std::ranges::count_if(items, [](const Json& item) { return item.contains("Sequence"); });
     std::vector<Token>* part = &frame.before;
     for (const Json& item : items) {
       if (item.contains("Sequence")) {
@@ -190,7 +194,8 @@ class Reader {
     }
     for (const Json& config : {optional_file("generation_config.json"), optional_file("config.json")}) {
       const Json& bos = member(config, "bos_token_id");
-      if (!specials.bos && bos.is_number_unsigned() && bos < result_.tokens.size()) specials.bos = bos.get<Token>();
+      if (!specials.bos && bos.is_number_unsigned() && bos < result_.tokens.size())
+        specials.bos = bos.get<Token>();
       for (const Json& id : member(config, "eos_token_id")) {  // one id or a list
         if (id >= 0) specials.ends.push_back(checked(id, "eos_token_id"));
       }

@@ -11,8 +11,8 @@ namespace {
 // No ordinary text has a token with one of these spellings.
 constexpr auto kEndMarkers = std::to_array<std::string_view>(
     {"<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<|endoftext|>", "<|end_of_text|>", "<|return|>",
-     "<|call|>", "<|calls|>", "<|flush|>", "<end_of_turn>", "<end_of_utterance>", "<turn|>", "<|tool_response>",
-     "<|END_OF_TURN_TOKEN|>", "<|EOT|>", "<｜end▁of▁sentence｜>"});
+     "<|call|>", "<|calls|>", "<|flush|>", "<end_of_turn>", "<end_of_utterance>", "<turn|>",
+     "<|tool_response>", "<|END_OF_TURN_TOKEN|>", "<|EOT|>", "<｜end▁of▁sentence｜>"});
 
 // These may also be HTML or plain words, so they count only where the file calls them control tokens.
 constexpr auto kEndMarkersIfControl =

@@ -25,6 +25,8 @@ std::string Detokenizer::push(Token token) {
   return text;
 }
 
-std::string Detokenizer::finish() { return std::string(std::exchange(held_, {}).empty() ? "" : kReplacement); }
+std::string Detokenizer::finish() {
+  return std::string(std::exchange(held_, {}).empty() ? "" : kReplacement);
+}
 
 }  // namespace hearth

@@ -43,7 +43,8 @@ class Reader {
     } else if (model == "bert") {
       read_wordpiece();
     } else {
-      fail("tokenizer.ggml.model is '{:.100}'; supported are gpt2, llama, gemma4, bert, t5 and whitespace", model);
+      fail("tokenizer.ggml.model is '{:.100}'; supported are gpt2, llama, gemma4, bert, t5 and whitespace",
+           model);
     }
     if (result_.spelling == Spelling::SpaceMarks) {
       result_.pipeline.spacing.push_back(rewrites::replace(std::string(kSpaceMark), " "));
@@ -60,7 +61,8 @@ class Reader {
   }
 
   void read_tokens() {
-    if (!metadata_.has(key("tokens"))) fail("the model has no vocabulary: it lacks the key {}", key("tokens"));
+    if (!metadata_.has(key("tokens")))
+      fail("the model has no vocabulary: it lacks the key {}", key("tokens"));
     const size_t count = metadata_.values().at(key("tokens")).count;
     if (count == 0 || count > limits::kVocabulary) {
       fail("the vocabulary has {} tokens; it must have 1 to {}", count, limits::kVocabulary);
@@ -70,7 +72,8 @@ class Reader {
     if (metadata_.has(key("token_type"))) {
       const std::vector<int64_t> ids = metadata_.integers(key("token_type"));
       check_length("token_type", ids.size());
-      std::transform(ids.begin(), ids.begin() + std::ssize(result_.kinds), result_.kinds.begin(), kind_from_id);
+      std::transform(ids.begin(), ids.begin() + std::ssize(result_.kinds), result_.kinds.begin(),
+                     kind_from_id);
     }
     if (metadata_.has(key("scores"))) {
       const std::vector<float> scores = metadata_.reals(key("scores"));
@@ -178,7 +181,8 @@ class Reader {
     pair.between = pair.after;
     pair.between_in_first = pair.between.size();
     pair.second_segment = is_bert ? 1 : 0;
-    if (!is_bert && separator && metadata_.flag(key("add_sep_token"), false)) pair.between.push_back(*separator);
+    if (!is_bert && separator && metadata_.flag(key("add_sep_token"), false))
+      pair.between.push_back(*separator);
   }
 
   // GGUF has no place for the strip rules, so those of the known tokenizers are restored here.
@@ -187,7 +191,8 @@ class Reader {
       return std::ranges::find(result_.tokens, spelling) != result_.tokens.end();
     };
     const bool is_phi3 = metadata_.text(key("model")) == "llama" && has_token("<|placeholder1|>");
-    const bool is_encoder = !result_.specials.single.after.empty() && result_.algorithm != Algorithm::WordPiece;
+    const bool is_encoder =
+        !result_.specials.single.after.empty() && result_.algorithm != Algorithm::WordPiece;
     for (Token token = 0; token < std::ssize(result_.tokens); ++token) {
       const std::string_view spelling = result_.tokens[token];
       TokenKind& kind = result_.kinds[token];

@@ -38,7 +38,8 @@ bool is_ideograph(char32_t code) {
                                                                      {0x2A700, 0x2B81F},
                                                                      {0x2B920, 0x2CEAF},
                                                                      {0x2F800, 0x2FA1F}}};
-  return std::ranges::any_of(kBlocks, [&](auto block) { return code >= block.first && code <= block.second; });
+  return std::ranges::any_of(kBlocks,
+                             [&](auto block) { return code >= block.first && code <= block.second; });
 }
 
 bool is_invisible(char32_t code) {

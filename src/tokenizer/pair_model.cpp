@@ -32,7 +32,8 @@ class RuleJoins {
     }
   }
 
-  Join operator()(const Symbol& left, const Symbol& right, std::string_view /*both*/, const char* /*end*/) const {
+  Join operator()(const Symbol& left, const Symbol& right, std::string_view /*both*/,
+                  const char* /*end*/) const {
     const uint64_t pair = pair_of(left.token, right.token);
     const size_t bit = filter_bit(pair);
     return (filter_[bit / 64] >> (bit % 64) & 1) != 0 ? slots_[slot_of(pair)].join : Join{};
@@ -94,7 +95,8 @@ class RuleJoins {
 
   std::vector<Slot> slots_;
   unsigned shift_;
-  std::vector<uint64_t> filter_;  // rejects most pairs that have no rule, and is small enough to stay in cache
+  std::vector<uint64_t>
+      filter_;  // rejects most pairs that have no rule, and is small enough to stay in cache
 };
 
 // SentencePiece's joins: any two symbols that spell a token, the highest score first.
@@ -109,7 +111,8 @@ class ScoreJoins {
     }
   }
 
-  Join operator()(const Symbol& /*left*/, const Symbol& /*right*/, std::string_view both, const char* end) const {
+  Join operator()(const Symbol& /*left*/, const Symbol& /*right*/, std::string_view both,
+                  const char* end) const {
     const Token token = vocabulary_.find(Key(both, end));
     return token == kNoToken ? Join{} : Join{ranks_[token], token};
   }
@@ -132,7 +135,8 @@ class Tournament {
   uint64_t least() const { return nodes_[1]; }
 
   void build() {
-    for (size_t node = leaves_ - 1; node > 0; --node) nodes_[node] = std::min(nodes_[2 * node], nodes_[2 * node + 1]);
+    for (size_t node = leaves_ - 1; node > 0; --node)
+      nodes_[node] = std::min(nodes_[2 * node], nodes_[2 * node + 1]);
   }
 
   void set(size_t index, uint64_t value) {
@@ -168,20 +172,23 @@ class PairModel final : public WordModel {
       if (symbol.token != kNoToken) {
         tokens.push_back(symbol.token);
       } else {
-        append_unknown(word.substr(symbol.begin, symbols[symbol.next].begin - symbol.begin), word_start, tokens);
+        append_unknown(word.substr(symbol.begin, symbols[symbol.next].begin - symbol.begin), word_start,
+                       tokens);
       }
     }
   }
 
  private:
-  // One symbol for each byte or character, and one more that only marks the end. Returns the count without it.
+  // One symbol for each byte or character, and one more that only marks the end. Returns the count without
+  // it.
   uint32_t list_symbols(std::string_view word, std::vector<Symbol>& symbols) const {
     if (symbols.size() <= word.size()) symbols.resize(word.size() + 1);
     uint32_t count = 0;
     for (uint32_t at = 0, size = 1; at < word.size(); at += size) {
       size = by_bytes_ ? 1 : character_at(word, at).size;
-      const Token token = size == 1 ? byte_tokens_[byte_at(word, at)]
-                                    : vocabulary().find(Key(word.substr(at, size), word.data() + word.size()));
+      const Token token = size == 1
+                              ? byte_tokens_[byte_at(word, at)]
+                              : vocabulary().find(Key(word.substr(at, size), word.data() + word.size()));
       if (token == kNoToken && by_bytes_ && unknown() == kNoToken) continue;  // its neighbours may then join
       symbols[count] = {token, kNoToken, at, count - 1, count + 1};
       ++count;

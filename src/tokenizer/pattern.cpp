@@ -30,7 +30,8 @@ std::string to_pcre2(std::string_view expression) {
   for (size_t at = 0; at < expression.size(); ++at) {
     const std::string_view two = expression.substr(at, 2);
     if (depth > 0 && (two == "&&" || two == "[^" || two == "[:")) {
-      fail("the tokenizer's pattern '{:.200}' has '{}' inside a class, which is not supported", expression, two);
+      fail("the tokenizer's pattern '{:.200}' has '{}' inside a class, which is not supported", expression,
+           two);
     }
     if (two == R"(\s)" || two == R"(\S)") {
       result += two[1] == 's' ? R"(\p{White_Space})" : R"(\P{White_Space})";

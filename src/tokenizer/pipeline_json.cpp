@@ -47,7 +47,8 @@ void add_replacement(const Json& stage, Definition& definition) {
 
 void add_normalizer(const Json& stage, Definition& definition) {
   using enum UnicodeForm;
-  const std::map<std::string, UnicodeForm> forms = {{"NFC", Nfc}, {"NFD", Nfd}, {"NFKC", Nfkc}, {"NFKD", Nfkd}};
+  const std::map<std::string, UnicodeForm> forms = {
+      {"NFC", Nfc}, {"NFD", Nfd}, {"NFKC", Nfkc}, {"NFKD", Nfkd}};
   Normalizer& normalizer = definition.pipeline.normalizer;
   const auto type = stage.at("type").get<std::string>();
   if (forms.contains(type)) {
@@ -84,7 +85,8 @@ Split make_split(const std::string& expression, const Json& stage) {
   if (behavior == "Isolated") return Split(expression);
   if (behavior == "Removed") return Split(expression, inverted ? Mode::DropGaps : Mode::DropMatches);
   if (behavior == "Contiguous") return Split("(?:" + expression + ")++");
-  if (behavior == "MergedWithPrevious") return Split(expression, inverted ? Mode::JoinNext : Mode::JoinPrevious);
+  if (behavior == "MergedWithPrevious")
+    return Split(expression, inverted ? Mode::JoinNext : Mode::JoinPrevious);
   if (behavior == "MergedWithNext") return Split(expression, inverted ? Mode::JoinPrevious : Mode::JoinNext);
   fail("its split behavior {:.50} is not supported", behavior);
 }
@@ -102,7 +104,8 @@ void add_metaspace(const Json& stage, bool after_white_space_split, Definition& 
   const std::string scheme = stage.value("prepend_scheme", "always");
   Prefix prefix = scheme == "first" ? Prefix::First : Prefix::Always;
   if (scheme == "never" || !stage.value("add_prefix_space", true)) prefix = Prefix::Never;
-  const bool spaces_words = after_white_space_split && pipeline.splits.size() == 1 && prefix == Prefix::Always;
+  const bool spaces_words =
+      after_white_space_split && pipeline.splits.size() == 1 && prefix == Prefix::Always;
   if (spaces_words) {
     pipeline.splits.clear();
     pipeline.spacing.push_back(rewrites::space_each_word());

@@ -42,7 +42,8 @@ bool stands_alone(std::string_view text, const TokenFinder::Found& found) {
          (found.end == text.size() || !is_word_character(character_at(text, found.end)));
 }
 
-// Calls `plain` for each stretch between added tokens and `added` for each token, until `added` returns false.
+// Calls `plain` for each stretch between added tokens and `added` for each token, until `added` returns
+// false.
 void cut_at_tokens(const TokenFinder& finder, std::string_view text, const auto& accept, const auto& plain,
                    const auto& added) {
   const auto fits = [&](const TokenFinder::Found& found) {
@@ -103,7 +104,8 @@ struct Tokenizer::Tables {
 // One text on its way to tokens.
 class Tokenizer::Encoding {
  public:
-  Encoding(const Tables& tables, std::string_view text, const EncodeOptions& options, std::vector<Token>& tokens)
+  Encoding(const Tables& tables, std::string_view text, const EncodeOptions& options,
+           std::vector<Token>& tokens)
       : tables_(tables),
         text_(text),
         parses_controls_(options.parse_special),
@@ -149,8 +151,8 @@ class Tokenizer::Encoding {
   void encode_normalized(std::string_view text, bool is_first) {
     const Pipeline& pipeline = tables_.pipeline;
     text = normalize(pipeline.spacing, text, spaced_);
-    const bool prefixed =
-        pipeline.prefix == Pipeline::Prefix::Always || (pipeline.prefix == Pipeline::Prefix::First && is_first);
+    const bool prefixed = pipeline.prefix == Pipeline::Prefix::Always ||
+                          (pipeline.prefix == Pipeline::Prefix::First && is_first);
     if (prefixed && !text.empty() && text[0] != ' ') text = prefixed_.assign(" ").append(text);
     words_.encode(text);
   }
@@ -235,7 +237,9 @@ bool Tokenizer::is_end_of_generation(Token token) const {
 }
 
 std::optional<Token> Tokenizer::find(std::string_view spelling) const {
-  const auto whole = [&](const TokenFinder::Found& found) { return found.end - found.begin == spelling.size(); };
+  const auto whole = [&](const TokenFinder::Found& found) {
+    return found.end - found.begin == spelling.size();
+  };
   if (const auto found = tables_->raw_finder.find(spelling, 0, whole); found.rules != nullptr) {
     return found.rules->token;
   }

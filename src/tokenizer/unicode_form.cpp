@@ -56,8 +56,8 @@ class FormConverter {
  private:
   void decompose(char32_t code, Codes& codes) const {
     std::array<utf8proc_int32_t, 32> parts;  // the longest decomposition has 18
-    const auto count = utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code), parts.data(), parts.size(),
-                                               options_, nullptr);
+    const auto count = utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code), parts.data(),
+                                               parts.size(), options_, nullptr);
     for (int i = 0; i < count; ++i) codes.push_back(parts[i]);
   }
 
@@ -92,9 +92,8 @@ class FormConverter {
 }  // namespace
 
 Rewrite rewrites::unicode_form(UnicodeForm form) {
-  return [converter = std::make_shared<const FormConverter>(form)](std::string_view text, std::string& buffer) {
-    return converter->convert(text, buffer);
-  };
+  return [converter = std::make_shared<const FormConverter>(form)](
+             std::string_view text, std::string& buffer) { return converter->convert(text, buffer); };
 }
 
 }  // namespace hearth::tokenizer

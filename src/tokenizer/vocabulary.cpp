@@ -103,7 +103,8 @@ void Vocabulary::build_index(const Definition& definition) {
   }
   // Runs of spaces are often added tokens that merges must reach too.
   for (const AddedToken& added : definition.added) {
-    if (kinds_[added.token] == TokenKind::Added && trim_start(piece(added.token)).empty()) insert(added.token);
+    if (kinds_[added.token] == TokenKind::Added && trim_start(piece(added.token)).empty())
+      insert(added.token);
   }
 }
 

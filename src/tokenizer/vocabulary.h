@@ -69,7 +69,8 @@ class Vocabulary {
     const size_t size = key.bytes.size();
     for (size_t at = key.hash >> shift_;; at = (at + 1) & (slots_.size() - 1)) {
       const Slot& slot = slots_[at];
-      if (slot.head == key.head && slot.size == size && (size <= 8 || piece(slot.token) == key.bytes)) return at;
+      if (slot.head == key.head && slot.size == size && (size <= 8 || piece(slot.token) == key.bytes))
+        return at;
       if (slot.token == kNoToken) return at;
     }
   }

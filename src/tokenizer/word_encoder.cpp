@@ -26,7 +26,8 @@ WordTables::WordTables(const Vocabulary& tokens, const Definition& definition)
   }
   // Unknown characters fuse across a cut, so every byte needs a token.
   bool spells_all = true;
-  for (unsigned byte = 0x80; byte < 0xC0; ++byte) spells_all = spells_all && tokens.fallback(byte) != kNoToken;
+  for (unsigned byte = 0x80; byte < 0xC0; ++byte)
+    spells_all = spells_all && tokens.fallback(byte) != kNoToken;
   if (!merges || definition.prefers_whole_words || !definition.pipeline.splits.empty() || !spells_all) return;
 
   inner_pairs = std::make_unique<std::bitset<65536>>();
@@ -135,7 +136,8 @@ void WordEncoder::encode_long_word(std::string_view word) {
   const size_t start = tokens_.size();
   const size_t longest = std::max<size_t>(tables_.vocabulary.longest_piece(), 4);
   if (const size_t room = most_tokens_ - start; word.size() / longest > room) {
-    tables_.model->encode(word.substr(0, std::min((room + 2) * longest, limits::kWordBytes)), scratch_, tokens_);
+    tables_.model->encode(word.substr(0, std::min((room + 2) * longest, limits::kWordBytes)), scratch_,
+                          tokens_);
     if (tokens_.size() - start > room + 1) return;
     tokens_.resize(start);
   }

@@ -28,8 +28,8 @@ struct WordTables {
 // Splits text into words and appends their tokens. One object serves one encoding.
 class WordEncoder {
  public:
-  WordEncoder(const WordTables& tables, const std::vector<Split>& splits, size_t text_size, size_t most_tokens,
-              std::vector<Token>& tokens);
+  WordEncoder(const WordTables& tables, const std::vector<Split>& splits, size_t text_size,
+              size_t most_tokens, std::vector<Token>& tokens);
 
   bool over() const { return tokens_.size() > most_tokens_; }
   void encode(std::string_view text);

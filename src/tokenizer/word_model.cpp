@@ -88,7 +88,8 @@ class WordPieceModel final : public WordModel {
 
 }  // namespace
 
-void WordModel::append_unknown(std::string_view character, size_t word_start, std::vector<Token>& tokens) const {
+void WordModel::append_unknown(std::string_view character, size_t word_start,
+                               std::vector<Token>& tokens) const {
   if (std::ranges::none_of(character, [&](uint8_t byte) { return vocabulary_.fallback(byte) == kNoToken; })) {
     for (const uint8_t byte : character) tokens.push_back(vocabulary_.fallback(byte));
     return;
@@ -99,7 +100,8 @@ void WordModel::append_unknown(std::string_view character, size_t word_start, st
 
 std::unique_ptr<WordModel> make_word_model(const Vocabulary& vocabulary, const Definition& definition) {
   if (definition.algorithm == Algorithm::Pairs) return make_pair_model(vocabulary, definition);
-  if (definition.algorithm == Algorithm::Unigram) return std::make_unique<UnigramModel>(vocabulary, definition);
+  if (definition.algorithm == Algorithm::Unigram)
+    return std::make_unique<UnigramModel>(vocabulary, definition);
   return std::make_unique<WordPieceModel>(vocabulary, definition);
 }
 
