@@ -5,8 +5,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(HEARTH_TESTS "Build the tests and micro-benchmarks" ON)
 option(HEARTH_WERROR "Treat warnings as errors" OFF)
+option(HEARTH_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 
 include(cmake/compiler.cmake)
+if(HEARTH_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/module.cmake)
 

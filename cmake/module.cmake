@@ -8,10 +8,12 @@ endif()
 
 # hearth_module(NAME libraries...) turns the current folder into the library hearth_NAME. Beside the code,
 # *_test.cpp files become the program NAME_test and *_bench.cpp files the program NAME_bench.
+# Each TARGET_fuzz.cpp becomes the program TARGET_fuzz.
 function(hearth_module name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
   file(GLOB benches CONFIGURE_DEPENDS *_bench.cpp)
+  file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzz.cpp)
   list(FILTER sources EXCLUDE REGEX "(_test|_bench|_fuzz|/main)\\.cpp$")
 
   add_library(hearth_${name} STATIC ${sources})
@@ -29,4 +31,18 @@ function(hearth_module name)
     add_executable(${name}_bench EXCLUDE_FROM_ALL ${benches})
     target_link_libraries(${name}_bench PRIVATE hearth_${name} benchmark::benchmark_main)
   endif()
+  foreach(fuzzer ${fuzzers})
+    cmake_path(GET fuzzer STEM program)
+    if(HEARTH_FUZZ)
+      add_executable(${program} ${fuzzer})
+      target_link_options(${program} PRIVATE -fsanitize=fuzzer)
+      set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    elseif(HEARTH_TESTS)
+      add_library(${program} OBJECT ${fuzzer})  # compiled and linted, so that it stays in working order
+      target_compile_options(${program} PRIVATE -O0)
+    else()
+      continue()
+    endif()
+    target_link_libraries(${program} PRIVATE hearth_${name})
+  endforeach()
 endfunction()

@@ -11,6 +11,7 @@ program_packages=(
 test_packages=(ccache libbenchmark-dev libgmock-dev libgtest-dev python3-venv)
 other_architecture=$([[ $(uname -m) == x86_64 ]] && echo aarch64 || echo x86-64)
 full_test_packages=("g++-$other_architecture-linux-gnu" googletest qemu-user)
+fuzz_packages=(clang libclang-rt-dev)
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
 
 # Lets clones in different folders share compiled objects.
