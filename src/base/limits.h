@@ -33,6 +33,9 @@ constexpr size_t kTemplateBytes = 1 * kMiB;
 constexpr size_t kTemplateDepth = 256;
 constexpr size_t kTemplateSteps = 100'000'000;
 constexpr size_t kTemplateOutput = 128 * kMiB;
+constexpr size_t kTemplateMemory = 2048 * kMiB;
+constexpr size_t kMessages = 100'000;
+constexpr size_t kTools = 4096;
 
 constexpr size_t kHubListingBytes = 64 * kMiB;
 constexpr size_t kHubListingPages = 1000;

@@ -1,0 +1,1 @@
+hearth_module(jinja hearth_base PkgConfig::UTF8PROC)
