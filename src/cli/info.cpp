@@ -12,7 +12,7 @@ namespace {
 
 void print_info(const ModelFlags& flags) {
   const OpenedModel opened = flags.open();
-  const Model model = build_model(opened.files, opened.options.quant);
+  const Model model = build_model(opened.files, opened.options.quant, opened.options.context);
   const Budget budget(model, opened.options);
   const Summary summary = summarize(model);
 
@@ -28,7 +28,7 @@ void print_info(const ModelFlags& flags) {
        fmt::format("{}, {} layers of width {}", model.architecture, model.layers, model.width));
   line("parameters", format_parameters(summary.parameters));
   line("types", types);
-  line("vocabulary", std::to_string(model.plan.result.width));
+  line("vocabulary", std::to_string(model.vocabulary));
   line("context", fmt::format("{} tokens (trained on {})", budget.context, model.trained_context));
   line("weights", format_bytes(budget.layout.weight_bytes) +
                       (budget.weights_mapped ? ", mapped from a file because they do not fit" : ""));

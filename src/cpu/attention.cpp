@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstring>
 
 #include "cpu/ops.h"
@@ -97,6 +98,12 @@ class AttentionStep {
     return divide_up(space_.step.rows[piece.first_row + piece.rows - 1].visible_end, kSpanPositions);
   }
 
+  float score_scale(const Row& row) const {
+    if (op_.sharpening == 0) return op_.score_scale;
+    const size_t periods = row.position / op_.sharpening_period;
+    return op_.score_scale * (1 + op_.sharpening * std::log1p(static_cast<float>(periods)));
+  }
+
   void load_head(Buffer buffer, size_t row, size_t head, const std::optional<Norm>& norm, bool rotated,
                  float* values) const {
     kernels_.normalize(norm_task(norm), space_.row(buffer, row) + head * op_.head_size, op_.head_size,
@@ -131,7 +138,7 @@ class AttentionStep {
     for (size_t index = 0; index < piece.rows * group_; ++index) {
       const size_t row = piece.first_row + index / group_;
       load_head(op_.queries, row, kv_head * group_ + index % group_, op_.query_norm, true, head);
-      kernels_.encode_query(layout_, head, op_.score_scale, queries[index]);
+      kernels_.encode_query(layout_, head, score_scale(space_.step.rows[row]), queries[index]);
       queries[index].begin = visible_begin(space_.step.rows[row]);
       queries[index].end = space_.step.rows[row].visible_end;
     }

@@ -46,6 +46,7 @@ struct ProductTask {
   Activation activation = Activation::None;
   float scale = 1;
   const float* row_scales = nullptr;  // in place of `scale`
+  size_t row_scale_stride = 1;
   Combine combine = Combine::Store;
 
   char* scratch = nullptr;  // product_scratch_bytes(columns), aligned to 64

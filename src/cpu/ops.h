@@ -30,7 +30,9 @@ struct Workspace {
   float* row(const MemoryLayout::Rows& rows_at, size_t index) const {
     return reinterpret_cast<float*>(memory + rows_at.at) + index * rows_at.stride;
   }
-  float* row(Buffer buffer, size_t index) const { return row(layout.buffers[buffer.id], index); }
+  float* row(Buffer buffer, size_t index) const {
+    return row(layout.buffers[buffer.id], index) + buffer.first;
+  }
   size_t stride(Buffer buffer) const { return layout.buffers[buffer.id].stride; }
   const char* matrix(MatrixId id) const { return weights + layout.matrices[id]; }
   char* shared_scratch() const { return memory + layout.shared_at; }

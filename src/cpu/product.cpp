@@ -41,6 +41,10 @@ void run(const Product& op, Workspace& space) {
       task.rows = space.rows;
       task.outputs = space.row(projection.output, 0);
       task.output_stride = space.stride(projection.output);
+      if (op.row_scale) {
+        task.row_scales = space.row(*op.row_scale, 0);
+        task.row_scale_stride = space.stride(*op.row_scale);
+      }
       space.kernels.multiply(task);
     }
   });

@@ -57,7 +57,7 @@ void Sequence::truncate(size_t length) {
 
 struct Engine::State {
   State(const ModelFiles& files, const EngineOptions& options)
-      : model(build_model(files, options.quant)),
+      : model(build_model(files, options.quant, options.context, options.pooling)),
         budget(fitting_budget(model, options)),
         pool(budget.settings.threads),
         weights(files, model.plan, budget, pool),
@@ -74,12 +74,17 @@ struct Engine::State {
     size_t missing = 0;
     for (const Feed& feed : feeds) {
       for (const Token token : feed.tokens) {
-        if (static_cast<size_t>(token) >= model.plan.result.width) {
-          fail("token {} is outside the model's vocabulary of {}", token, model.plan.result.width);
+        if (static_cast<size_t>(token) >= model.vocabulary) {
+          fail("token {} is outside the model's vocabulary of {}", token, model.vocabulary);
         }
       }
       const Sequence::State& sequence = *feed.sequence->state_;
-      missing += sequence.pages.missing_pages(sequence.tokens.size() + feed.tokens.size());
+      const size_t length = sequence.tokens.size() + feed.tokens.size();
+      if (model.has_position_table && length > model.trained_context) {
+        fail("the text has {} tokens, but this model has positions for only {}", length,
+             model.trained_context);
+      }
+      missing += sequence.pages.missing_pages(length);
     }
     if (missing > pages.available())
       fail("the context of {} tokens is full; use a larger one (-c)", budget.context);
@@ -90,6 +95,7 @@ struct Engine::State {
   void add(const Feed& feed) {
     assert(feed.outputs <= feed.tokens.size());
     Sequence::State& sequence = *feed.sequence->state_;
+    assert(!model.is_encoder || sequence.tokens.empty());
     const size_t end = sequence.tokens.size() + feed.tokens.size();
     sequence.pages.resize(end);
     if (sequence.window != 0) {
@@ -100,8 +106,9 @@ struct Engine::State {
                     sequence.recurrent ? sequence.recurrent->data() : nullptr});
     for (const Token token : feed.tokens) {
       const auto position = static_cast<uint32_t>(sequence.tokens.size());
-      if (end - position <= feed.outputs) outputs.push_back(rows.size());
-      rows.push_back({token, position, position + 1});
+      if ((model.is_encoder ? position + 1 : end - position) <= feed.outputs) outputs.push_back(rows.size());
+      rows.push_back({token, position, model.is_encoder ? static_cast<uint32_t>(end) : position + 1,
+                      feed.segments.empty() ? 0U : feed.segments[feed.tokens.size() - (end - position)]});
       sequence.tokens.push_back(token);
     }
   }
@@ -124,7 +131,7 @@ Engine::Engine(const ModelFiles& files, const EngineOptions& options)
 Engine::~Engine() = default;
 
 size_t Engine::context() const { return state_->budget.context; }
-size_t Engine::vocabulary() const { return state_->model.plan.result.width; }
+size_t Engine::vocabulary() const { return state_->model.vocabulary; }
 size_t Engine::threads() const { return state_->pool.threads(); }
 size_t Engine::step_rows() const { return state_->budget.settings.rows; }
 const Model& Engine::model() const { return state_->model; }

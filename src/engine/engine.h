@@ -7,6 +7,7 @@
 
 #include "base/token.h"
 #include "formats/model_files.h"
+#include "models/pooling.h"
 
 namespace hearth {
 
@@ -20,6 +21,7 @@ struct EngineOptions {
   size_t key_bits = 16;      // of each cached value: 16, 8 or 4
   size_t value_bits = 16;
   std::optional<TensorType> quant = {};  // the type that float matrices take on the way in
+  Pooling pooling = Pooling::None;       // in place of the model's own
 };
 
 // The tokens that the engine has read for one stream, and their place in the cache.
@@ -42,11 +44,12 @@ class Sequence {
   std::unique_ptr<State> state_;
 };
 
-// Tokens to append to a sequence in a step.
+// Tokens to append to a sequence in a step. For an encoder they are a whole input, and the sequence is empty.
 struct Feed {
   Sequence* sequence = nullptr;
   std::span<const Token> tokens;
-  size_t outputs = 1;  // how many of the last tokens need their logits
+  size_t outputs = 1;  // how many of the last tokens need their logits; for an encoder, of the first
+  std::span<const uint8_t> segments = {};  // for each token, which text of a pair it is in: 0 or 1
 };
 
 // Tokens in, logits out. A token's logits depend only on the tokens before it in its sequence.
@@ -69,6 +72,7 @@ class Engine {
   void step(std::span<const Feed> feeds);
 
   // [vocabulary] for the last step's outputs, counted in the order of its feeds. Callers may change them.
+  // A model with pooling gives a token's hidden state, or its scores, in their place.
   std::span<float> logits(size_t output);
 
  private:

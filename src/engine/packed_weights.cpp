@@ -28,7 +28,7 @@ uint64_t content_stamp(const ModelFiles& files, const Plan& plan, const Budget& 
     facts += fmt::format("{} {} {} {};", type_info(matrix.type).name, matrix.rows, matrix.columns,
                          budget.layout.matrices[id]);
     if (!sampled.insert(matrix.type).second) continue;
-    const Matrix strip = select_rows(matrix, 0, std::min(strip_rows, matrix.rows));
+    const Matrix strip = select_rows(matrix, {0, std::min(strip_rows, matrix.rows)});
     std::string sample(cpu::packed_bytes(strip, strip_rows), '\0');
     cpu::pack(strip, strip_rows, pool, sample.data());
     facts += sample;

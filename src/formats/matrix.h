@@ -23,8 +23,23 @@ struct Matrix {
 // All but the first dimension count as rows.
 Matrix as_matrix(const Tensor& tensor);
 
-// Rows first, first + step, ... `count` in all.
-Matrix select_rows(const Matrix& matrix, size_t first, size_t count, size_t step = 1);
+// MXFP4 as checkpoints store it: the codes, neighbours sharing a byte, and apart from them the exponents.
+Matrix as_mxfp4_matrix(std::string_view codes, std::string_view exponents, size_t columns);
+
+// `count` rows in groups of `group`. The groups start at first, first + step, ...
+struct RowRange {
+  size_t first = 0;
+  size_t count = 0;
+  size_t step = 1;
+  size_t group = 1;
+
+  size_t operator[](size_t index) const { return first + index / group * step + index % group; }
+};
+
+Matrix select_rows(const Matrix& matrix, RowRange range);
+
+// Transposes each of the `count` matrices that lie one below the other in a tensor of floats.
+Matrix transposed(const Tensor& tensor, size_t count);
 
 // The rows of a float matrix in another type, whose blocks must divide them.
 Matrix converted(const Matrix& matrix, TensorType type);

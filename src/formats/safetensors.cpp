@@ -13,12 +13,15 @@ namespace {
 
 void add_tensor(TensorTable& tensors, const std::string& name, const Json& entry, std::string_view data) {
   const auto dtype = entry.at("dtype").get<std::string>();
-  if (dtype == "BOOL" || dtype.starts_with('I') || dtype.starts_with('U')) return;
-  if (dtype != "F32" && dtype != "F16" && dtype != "BF16") {
+  const bool is_mxfp4_part = dtype == "U8" && (name.ends_with("_blocks") || name.ends_with("_scales"));
+  if (!is_mxfp4_part && (dtype == "BOOL" || dtype.starts_with('I') || dtype.starts_with('U'))) return;
+  if (!is_mxfp4_part && dtype != "F32" && dtype != "F16" && dtype != "BF16") {
     fail("tensor {} has the unsupported type {}; use a checkpoint in F32, F16 or BF16, or a GGUF", name,
          dtype);
   }
-  Tensor tensor{type_from_name(dtype), entry.at("shape").get<std::vector<size_t>>(), {}};
+  Tensor tensor{is_mxfp4_part ? TensorType::Bytes : type_from_name(dtype),
+                entry.at("shape").get<std::vector<size_t>>(),
+                {}};
   if (tensor.shape.empty()) tensor.shape = {1};
   std::ranges::reverse(tensor.shape);
 
@@ -26,7 +29,10 @@ void add_tensor(TensorTable& tensors, const std::string& name, const Json& entry
   const auto end = entry.at("data_offsets").at(1).get<size_t>();
   if (end > data.size())
     fail("the file is truncated: tensor {} reaches past its end; download it again", name);
-  if (begin > end || end - begin != checked_tensor_bytes(name, tensor.type, tensor.shape)) {
+  const size_t bytes = is_mxfp4_part
+                           ? checked_tensor_bytes(name, TensorType::F32, tensor.shape) / sizeof(float)
+                           : checked_tensor_bytes(name, tensor.type, tensor.shape);
+  if (begin > end || end - begin != bytes) {
     fail("the offsets of tensor {} do not match its shape; the file is damaged", name);
   }
   tensor.bytes = data.substr(begin, end - begin);

@@ -30,6 +30,7 @@ enum class TensorType : uint32_t {
   IQ2_S = 22,
   IQ4_XS = 23,
   IQ1_M = 29,
+  Bytes = 24,  // a part of a checkpoint's MXFP4 matrix; not in kTensorTypes, as nothing computes with it
   BF16 = 30,
   MXFP4 = 39,
 };

@@ -2,17 +2,22 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "formats/matrix.h"
 #include "formats/model_files.h"
+#include "models/tensor_names.h"
 
 namespace hearth {
 
-// What a checkpoint calls each GGUF tensor, without ".weight" or ".bias". In both names, "#" is the layer.
-using TensorNames = std::map<std::string, std::string, std::less<>>;
+// A matrix, and its bias if it has one.
+struct Linear {
+  Matrix matrix;
+  std::vector<float> bias = {};
+
+  Linear rows(RowRange range) const;
+};
 
 // A model's tensors under their GGUF names, such as "blk.3.attn_q.weight", checked against the expected
 // shapes.
@@ -22,31 +27,45 @@ class Weights {
   Weights(const ModelFiles& files, TensorNames checkpoint_names, std::optional<TensorType> quant);
 
   bool has(std::string_view name) const;
-  // The length of the last dimension: a matrix's rows.
+  // Of a matrix that is not transposed. A vector is one row.
   size_t rows(std::string_view name) const;
+  size_t columns(std::string_view name) const;
 
-  // As it is stored, for looking rows up.
-  Matrix table(std::string_view name, size_t rows, size_t columns);
-  // For multiplying, so in the requested type where its blocks fit.
-  Matrix matrix(std::string_view name, size_t rows, size_t columns);
-  std::vector<float> vector(std::string_view name, size_t size);
+  // In the type that it is stored in. A stack of `count` matrices comes as one, the first at the top.
+  Matrix matrix(std::string_view name, size_t rows, size_t columns, size_t count = 1);
+  // In the requested type where its blocks fit. Takes the name without ".weight".
+  Linear linear(const std::string& name, size_t rows, size_t columns, size_t count = 1);
+
+  // `rows` rows of `size` values.
+  std::vector<float> vector(std::string_view name, size_t size, size_t rows = 1);
   // Empty if the model has no such tensor.
-  std::vector<float> optional_vector(std::string_view name, size_t size);
+  std::vector<float> optional_vector(std::string_view name, size_t size, size_t rows = 1);
 
   // Fails if a tensor has not been asked for: ignoring a part of a model would give wrong results in silence.
   void require_all_used() const;
-  // Exempts the tensors whose name in the file contains `part`.
-  void ignore(std::string_view part);
+  // Exempts the tensor or the group of tensors with this name, such as "output" or "blk.24".
+  void ignore(std::string_view name);
 
  private:
-  std::string stored_name(std::string_view name) const;
-  const TensorTable::value_type& find(std::string_view name) const;
-  const TensorTable::value_type& take(std::string_view name, const std::vector<size_t>& shape);
+  struct Entry {
+    std::string_view name;  // as in the file
+    const Tensor* tensor;
+    bool used = false;
+  };
+  struct Place {
+    std::string key;  // in entries_, if the model has the tensor
+    bool transposed = false;
+  };
 
-  const ModelFiles& files_;
+  bool has_key(const std::string& key) const;
+  Place locate(std::string_view name) const;
+  const Entry& find(const std::string& key) const;
+  const Entry& take(const std::string& key, const std::vector<size_t>& shape, bool raw_bytes = false);
+
+  bool is_checkpoint_;
   TensorNames checkpoint_names_;
   std::optional<TensorType> quant_;
-  std::set<std::string_view> used_;
+  std::map<std::string, Entry, std::less<>> entries_;
 };
 
 }  // namespace hearth

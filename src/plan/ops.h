@@ -14,6 +14,7 @@ namespace hearth {
 struct Buffer {
   size_t id = 0;
   size_t width = 0;
+  size_t first = 0;  // where this part of each row starts; a product writes to a part in multiples of 32
 };
 
 using MatrixId = size_t;  // index into Plan::matrices
@@ -62,6 +63,7 @@ struct Product {
   Buffer input;
   std::optional<Norm> norm;
   std::vector<Projection> projections;
+  std::optional<Buffer> row_scale = {};  // [1]: each row's own value in place of the projections' scales
 };
 
 struct Rotation {
@@ -90,6 +92,9 @@ struct Attention {
   std::optional<Norm> value_norm = {};
   std::vector<float> sinks = {};     // [heads]: one more score in each softmax, with no value
   Combine combine = Combine::Store;  // Multiply applies a gate that is already in `output`
+  // Scores are also multiplied by 1 + sharpening * ln(1 + floor(position / sharpening_period)).
+  float sharpening = 0;
+  size_t sharpening_period = 1;
 };
 
 // output += the weighted sum of the `used` experts with the highest scores, each a gated feed-forward of the

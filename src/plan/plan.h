@@ -40,7 +40,7 @@ struct Plan {
   std::vector<CacheShape> caches;
   std::vector<StateShape> states;
   std::vector<Rotation> rotations;
-  Buffer result;  // for each output row: logits
+  Buffer result;  // for each output row: logits, a hidden state or scores
 
   // Layers that use the same name share the memory.
   Buffer buffer(std::string_view name, size_t width);

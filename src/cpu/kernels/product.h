@@ -60,7 +60,8 @@ inline void apply_epilogue(const ProductTask& task, const Tile& tile, size_t str
                            size_t rows) {
   for (size_t row = 0; row < rows; ++row) {
     float* output = output_of(task, first_row + row, strip);
-    const float scale = task.row_scales == nullptr ? task.scale : task.row_scales[first_row + row];
+    const float scale =
+        task.row_scales == nullptr ? task.scale : task.row_scales[(first_row + row) * task.row_scale_stride];
     HEARTH_UNROLL for (size_t half = 0; half < 2; ++half) {
       Floats values = tile.results[row][half];
       const size_t at = strip * kStripRows + half * kLanes;
