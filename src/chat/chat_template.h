@@ -7,6 +7,7 @@
 
 #include "base/marked_text.h"
 #include "base/token.h"
+#include "chat/capabilities.h"
 #include "chat/conversation.h"
 #include "chat/reply_parser.h"
 
@@ -40,10 +41,20 @@ class ChatTemplate {
   ~ChatTemplate();
 
   // Adapts the conversation to what the template supports, renders it and tokenizes it.
-  ChatPrompt prompt(const Conversation& conversation) const;
+  // Tokenizing may stop once it is past `most_tokens`.
+  ChatPrompt prompt(const Conversation& conversation, size_t most_tokens = SIZE_MAX) const;
 
   // The token with which the template ends an assistant's turn. Some files do not list it as an end token.
   std::optional<Token> end_of_turn() const;
+  // The same for a turn of tool calls, where the template has another token for that.
+  std::optional<Token> end_of_calls() const;
+
+  // Of the template that serves conversations with tools, or of the one for those without.
+  const Capabilities& capabilities(bool with_tools) const;
+  const ReplyFormat& reply_format(bool with_tools) const;
+
+  // For the reply to a prompt that was rendered some other way.
+  ReplyContext reply_context(const MarkedText& prompt, const std::vector<Tool>& tools) const;
 
  private:
   struct Parts;

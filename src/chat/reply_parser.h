@@ -18,6 +18,7 @@ struct ReplyDelta {
     Content,
     Call,       // a new tool call; `text` is its whole name
     Arguments,  // more of the latest call's JSON text
+    Withdraw,   // the latest call broke off or went wrong; all of its text follows as content
   };
 
   Kind kind = Kind::Content;
@@ -35,9 +36,13 @@ struct ReplyContext {
     std::string text;
   };
 
+  // Where in the turn the prompt ends.
+  enum class Start : uint8_t { Turn, Reasoning, Content };
+
   std::shared_ptr<const ReplyFormat> format = {};  // null, as for a raw prompt, makes everything content
   std::vector<Tool> tools = {};                    // with none, calls are not looked for
-  std::string opening = {};  // the part of the reply that the prompt already holds; it yields no deltas
+  Start start = Start::Turn;
+  bool prefilled = false;  // the reply goes on with text that the prompt began, so its first spaces count
   std::vector<Marker> markers = {};  // the parts of the format that have a token of their own
 };
 
@@ -67,5 +72,8 @@ class ReplyParser {
   class State;
   std::unique_ptr<State> state_;
 };
+
+// Parses a whole reply that is given as text.
+Message parse_reply(const ReplyContext& context, std::string_view text);
 
 }  // namespace hearth

@@ -1,4 +1,4 @@
-hearth_module(cli hearth_engine hearth_hub hearth_tokenizer hearth_formats CLI11::CLI11)
+hearth_module(cli hearth_chat hearth_engine hearth_hub hearth_tokenizer hearth_formats CLI11::CLI11)
 target_compile_definitions(hearth_cli PUBLIC HEARTH_VERSION="${PROJECT_VERSION}")
 
 add_executable(hearth main.cpp)

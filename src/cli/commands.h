@@ -9,5 +9,6 @@ Command info_command();
 Command bench_command();
 Command tokenize_command();
 Command detokenize_command();
+Command template_command();
 
 }  // namespace hearth

@@ -1,0 +1,1 @@
+hearth_module(chat hearth_jinja hearth_tokenizer hearth_formats)

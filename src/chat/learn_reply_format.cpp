@@ -1,0 +1,156 @@
+#include <algorithm>
+
+#include "chat/probes.h"
+#include "chat/tags.h"
+
+namespace hearth {
+namespace {
+
+using namespace probe;
+
+// The headers of gpt-oss, which no render shows in the order in which the model writes them.
+ReplyFormat channel_format() {
+  const std::string next_message = std::string(channel::kEnd) + channel::kStart + "assistant";
+  CallFormat calls;
+  calls.open_at_start = "<|channel|>commentary to=functions.";
+  calls.open = next_message + calls.open_at_start;
+  calls.header = {{false, " <|constrain|>json<|message|>"}};
+  return {.reasoning_open = "<|channel|>analysis<|message|>",
+          .reasoning_close = next_message,
+          .content_open = "<|channel|>final<|message|>",
+          .content_close = "",
+          .calls = calls,
+          .end_of_turn = "<|return|>",
+          .end_of_calls = "<|call|>",
+          .channels = true};
+}
+
+// Empty if `text` lacks `part`.
+std::string after(const std::string& text, std::string_view part) {
+  const size_t at = text.find(part);
+  return at == kNowhere ? "" : text.substr(at + part.size());
+}
+
+size_t offset_in(std::string_view text, std::string_view part) { return part.data() - text.data(); }
+
+bool names_reasoning(std::string_view tag) {
+  std::string lower(tag);
+  for (char& byte : lower) byte |= 0x20;
+  return contains(lower, "think") || contains(lower, "thought") || contains(lower, "reason");
+}
+
+class Learner {
+ public:
+  Learner(const Renderer& renderer, std::string_view source) : renderer_(renderer), source_(source) {}
+
+  ReplyFormat learn() {
+    const std::string plain = render_turn({Role::Assistant, kAnswer});
+    if (contains(plain, "<|channel|>final<|message|>")) return channel_format();
+    if (!learn_reasoning_from_turns()) learn_reasoning_from_source();
+    learn_content();
+    if (renderer_.capabilities.tool_calls) {
+      learn_call_format(format_, renderer_.capabilities,
+                        [&](const Message& answer) { return turn_text(answer); });
+    }
+    return format_;
+  }
+
+ private:
+  // These two give what follows the question.
+  std::string render_turn(const Message& answer) const {
+    return after(renderer_.probe(exchange(answer)), kQuestion);
+  }
+
+  std::string render_prompt(const Message& answer) const {
+    Conversation conversation = exchange(answer);
+    conversation.messages.pop_back();
+    conversation.next = Conversation::Next::Reply;
+    return after(renderer_.probe(conversation), kQuestion);
+  }
+
+  std::string turn_text(const Message& answer) const {
+    const std::string turn = render_turn(answer);
+    const size_t payload = std::min(turn.find(kAnswer), turn.find("zq_tool"));
+    const std::string_view close = trimmed(format_.reasoning_close);
+    const size_t closed = close.empty() ? kNowhere : turn.substr(0, payload).rfind(close);
+    if (closed == kNowhere) return turn.substr(common_start(turn, render_prompt(answer)));
+    const std::string rest = turn.substr(closed + close.size());
+    return rest.substr(leading_blanks(rest).size());
+  }
+
+  bool learn_reasoning_from_turns() {
+    const Message with_call{Role::Assistant, "", kReasoning, {call(0, renderer_.capabilities)}};
+    for (const Message& answer : {Message{Role::Assistant, kAnswer, kReasoning}, with_call}) {
+      const std::string turn = render_turn(answer);
+      const size_t at = turn.find(kReasoning);
+      if (at == kNowhere) continue;
+      const std::string_view before = std::string_view(turn).substr(0, at);
+      size_t open = common_start(before, render_prompt(answer));
+      // The prompt may open the reasoning itself.
+      if (trimmed(before.substr(open)).empty() && !tags_in(before).empty())
+        open = offset_in(before, tags_in(before).back());
+
+      const std::string rest = after(turn, kReasoning);
+      size_t close = rest.find(kAnswer);
+      if (const auto tags = tags_in(std::string_view(rest).substr(0, close)); !tags.empty()) {
+        close = offset_in(rest, tags[0]) + tags[0].size();
+        close += leading_blanks(std::string_view(rest).substr(close)).size();
+      }
+      if (close == kNowhere || trimmed(before.substr(open)).empty() || trimmed(rest.substr(0, close)).empty())
+        continue;
+      format_.reasoning_open = before.substr(open);
+      format_.reasoning_close = rest.substr(0, close);
+      return true;
+    }
+    return false;
+  }
+
+  // A template that drops reasoning from the history still names the tag at which it cuts, or opens the
+  // block.
+  void learn_reasoning_from_source() {
+    std::vector<std::string_view> tags = tags_in(source_);
+    std::stable_partition(tags.begin(), tags.end(), [](std::string_view tag) { return tag[1] == '/'; });
+    const std::string prompt = render_prompt({});
+    for (const std::string_view tag : tags) {
+      if (!names_reasoning(tag) || tag.find_first_of(" '\"{") != kNowhere) continue;
+      const bool closes = tag[1] == '/';
+      if (!closes && !trimmed(prompt).ends_with(tag)) continue;
+      const std::string_view name = tag.substr(closes ? 2 : 1);
+      format_.reasoning_open = fmt::format("{}{}", tag[0], name);
+      format_.reasoning_close = fmt::format("{}/{}", tag[0], name);
+      return;
+    }
+  }
+
+  void learn_content() {
+    const Message answer{Role::Assistant, kAnswer};
+    const std::string turn = turn_text(answer);
+    if (!contains(turn, kAnswer)) return;
+    format_.content_open = turn.substr(0, turn.find(kAnswer));
+
+    // Some templates print more after the last turn than after an earlier one.
+    Conversation longer = exchange(answer);
+    longer.messages.push_back({Role::User, kFollowUp});
+    std::string end = after(turn, kAnswer);
+    if (const size_t shared = common_start(end, after(renderer_.probe(longer), kAnswer)); shared > 0)
+      end.resize(shared);
+
+    const std::vector<std::string_view> tags = tags_in(end);
+    const size_t which = tags.size() > 1 && !tags_in(format_.content_open).empty() ? 1 : 0;
+    format_.content_close =
+        end.substr(0, tags.empty() ? leading_blanks(end).size() : offset_in(end, tags[which]));
+    if (!tags.empty()) format_.end_of_turn = tags[which];
+  }
+
+  const Renderer& renderer_;
+  std::string_view source_;
+  ReplyFormat format_;
+};
+
+}  // namespace
+
+ReplyFormat learn_reply_format(const Renderer& renderer, std::string_view source) {
+  return Learner(renderer, source).learn();
+}
+
+}  // namespace hearth
