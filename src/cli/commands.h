@@ -5,6 +5,7 @@
 // Each command is defined in the file of its name.
 namespace hearth {
 
+Command run_command();
 Command info_command();
 Command bench_command();
 Command tokenize_command();

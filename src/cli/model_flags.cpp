@@ -1,6 +1,7 @@
 #include "cli/model_flags.h"
 
 #include "base/error.h"
+#include "formats/convert.h"
 #include "hub/hub.h"
 
 namespace hearth {
@@ -66,7 +67,7 @@ OpenedModel ModelFlags::open() const {
   options.context = context;
   options.key_bits = cache_bits("-ctk", key_type);
   options.value_bits = cache_bits("-ctv", value_type);
-  if (!quant.empty()) options.quant = type_from_name(quant);
+  if (!quant.empty()) options.quant = quant_from_name(quant);
 
   const ResolvedModel resolved = resolve(*this, true);
   if (!options.quant) options.quant = resolved.quant;

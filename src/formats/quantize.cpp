@@ -65,15 +65,28 @@ void quantize_4_or_5_bits(const float* values, char* bytes) {
   for (size_t i = 0; i < kBlock / 2; ++i) bytes[i] = static_cast<char>((codes[i] & 15) | codes[i + 16] << 4);
 }
 
-}  // namespace
-
-void require_quantizable(TensorType type) {
-  if (is_quantizable(type)) return;
+[[noreturn]] void fail_to_quantize(std::string_view name) {
   std::string names;
   for (const TypeInfo& info : kTensorTypes) {
     if (is_quantizable(info.type)) names += fmt::format("{}{}", names.empty() ? "" : ", ", info.name);
   }
-  fail("cannot quantize to {}; choose one of {}, or load a GGUF of that type", type_info(type).name, names);
+  fail("cannot quantize to {}; choose one of {}, or load a GGUF of that type", name, names);
+}
+
+}  // namespace
+
+void require_quantizable(TensorType type) {
+  if (!is_quantizable(type)) fail_to_quantize(type_info(type).name);
+}
+
+TensorType quant_from_name(std::string_view name) {
+  try {
+    const TensorType type = type_from_name(name);
+    require_quantizable(type);
+    return type;
+  } catch (const Error&) {
+    fail_to_quantize(name);
+  }
 }
 
 void quantize(TensorType type, std::span<const float> values, char* bytes) {

@@ -8,6 +8,7 @@
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "formats/convert.h"
 #include "formats/model_files.h"
 #include "hub/cache.h"
 #include "hub/download.h"
@@ -93,7 +94,7 @@ class Resolver {
   ResolvedModel located(const std::string& commit, const Selection& selection) const {
     if (!selection.is_checkpoint) return {cache_.snapshot(commit) / selection.files[0]};
     if (wanted_.tag.empty()) return {cache_.snapshot(commit)};
-    return {cache_.snapshot(commit), type_from_name(wanted_.tag)};
+    return {cache_.snapshot(commit), quant_from_name(wanted_.tag)};
   }
 
   // If `certain`, only what asking the hub would have chosen too; if not, the best that is there.

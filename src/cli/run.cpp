@@ -1,0 +1,128 @@
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/limits.h"
+#include "base/log.h"
+#include "base/terminal.h"
+#include "cli/commands.h"
+#include "cli/model_flags.h"
+#include "cli/reply_flags.h"
+#include "cli/reply_printer.h"
+#include "cli/terminal_chat.h"
+#include "cli/user_text.h"
+
+namespace hearth {
+namespace {
+
+struct RunFlags {
+  ModelFlags model;
+  ReplyFlags reply;
+  std::vector<std::string> words;
+  std::optional<std::string> prompt;
+  std::optional<std::string> prompt_file;
+  std::optional<std::string> system;
+  std::optional<std::string> system_file;
+  bool raw = false;
+  std::optional<std::string> template_file;
+  std::optional<std::string> template_variables;
+  std::string reasoning = "auto";
+};
+
+// Piped input, then the file, then the arguments. Empty if there is none of them, which means a chat.
+std::optional<std::string> read_prompt(const RunFlags& flags) {
+  const bool file_is_stdin = flags.prompt_file == "-" || flags.prompt_file == "/dev/stdin";
+  const bool is_given = flags.prompt || flags.prompt_file || !flags.words.empty();
+  if (!is_given && is_terminal(stdin)) return std::nullopt;
+
+  const std::string piped = !is_given || file_is_stdin || is_pipe_or_file(stdin) ? read_piped_input() : "";
+  const std::string file = flags.prompt_file && !file_is_stdin ? read_user_file(*flags.prompt_file) : "";
+  std::string prompt =
+      join_paragraphs({piped, file, flags.prompt.value_or(""), fmt::to_string(fmt::join(flags.words, " "))});
+  if (!flags.raw && is_blank(prompt)) {
+    fail("the prompt is empty; give one as an argument or on standard input, or chat on a terminal");
+  }
+  return prompt;
+}
+
+Conversation start_conversation(const RunFlags& flags) {
+  Conversation conversation;
+  if (flags.system || flags.system_file) {
+    const std::string file = flags.system_file ? read_user_file(*flags.system_file) : "";
+    conversation.messages.push_back({Role::System, join_paragraphs({file, flags.system.value_or("")})});
+  }
+  if (flags.reasoning == "on" || flags.reasoning == "off") {
+    conversation.thinking = flags.reasoning == "on";
+  } else if (flags.reasoning != "auto") {
+    fail("--reasoning must be on, off or auto, not '{}'", flags.reasoning);
+  }
+  if (flags.template_variables) {
+    const Json variables = parse_json(*flags.template_variables, "--chat-template-kwargs");
+    if (!variables.is_object()) fail("--chat-template-kwargs must be a JSON object");
+    for (const auto& [name, value] : variables.items()) conversation.variables[name] = value.dump();
+  }
+  return conversation;
+}
+
+void reply_once(Service& service, const std::function<Reply(const ReplyListener&)>& ask) {
+  ReplyPrinter printer;
+  const Reply reply = ask(printer.listener());
+  printer.finish(reply, service.context());
+  if (is_terminal(stderr)) print_speed(reply.timings, service.context());
+}
+
+void run(const RunFlags& flags) {
+  // All that can be checked without the model comes before a download.
+  Conversation conversation = start_conversation(flags);
+  const bool needs_template = !conversation.messages.empty() || conversation.thinking ||
+                              flags.template_variables || flags.template_file;
+  if (flags.raw && needs_template)
+    fail("--raw uses no template, so it takes no system prompt or template flag");
+  validate(flags.reply.options({}).sampling, limits::kVocabulary);
+  std::optional<TemplateSource> template_source;
+  if (flags.template_file) template_source = {read_text_file(*flags.template_file)};
+  const std::optional<std::string> prompt = read_prompt(flags);
+  if (flags.raw && !prompt) fail("--raw needs a prompt");
+
+  OpenedModel model = flags.model.open();
+  const ReplyOptions options = flags.reply.options(model_sampling(model.files));
+  Service service(std::move(model.files), model.options, template_source);
+  validate(options.sampling, service.vocabulary());
+
+  if (!prompt) {
+    service.chat_template();  // fails now rather than at each message
+    chat_on_terminal(service, conversation, options);
+  } else if (flags.raw || (!service.has_template() && !needs_template)) {
+    if (!flags.raw) log_warning("the model has no chat template, so it continues the prompt as with --raw");
+    reply_once(service,
+               [&](const ReplyListener& listener) { return service.complete(*prompt, options, listener); });
+  } else {
+    conversation.messages.push_back({Role::User, *prompt});
+    reply_once(service,
+               [&](const ReplyListener& listener) { return service.chat(conversation, options, listener); });
+  }
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto flags = std::make_shared<RunFlags>();
+  std::vector<Command::Flag> list = flags->model.engine_flags({
+      {"text", &flags->words, "The prompt. Without one, or piped input, a chat starts"},
+      {"-p,--prompt", &flags->prompt, "The prompt"},
+      {"-f,--file", &flags->prompt_file, "Read the prompt from a file"},
+      {"-sys,--system-prompt", &flags->system, "The system prompt"},
+      {"-sysf,--system-prompt-file", &flags->system_file, "Read the system prompt from a file"},
+      {"--raw", &flags->raw, "Continue the prompt as it is, without the chat template"},
+      {"--chat-template-file", &flags->template_file, "A Jinja template to use in place of the model's"},
+      {"--chat-template-kwargs", &flags->template_variables, "More template variables, as a JSON object"},
+      {"-rea,--reasoning", &flags->reasoning, "on, off, or auto for the template's default"},
+  });
+  for (Command::Flag& flag : flags->reply.flags()) list.push_back(std::move(flag));
+  return {"run", "Chat with a model, or get one reply", std::move(list), [flags] { run(*flags); }};
+}
+
+}  // namespace hearth
