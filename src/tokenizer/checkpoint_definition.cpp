@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cstring>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -12,6 +12,16 @@ namespace {
 namespace fs = std::filesystem;
 
 const std::string& text_of(const Json& value) { return value.get_ref<const std::string&>(); }
+
+// Hugging Face reads a decimal as its digits divided by a power of ten, which can be one bit off. That bit
+// decides between segmentations whose scores are otherwise equal, such as those of a row of dashes.
+double as_hugging_face_reads(double score) {
+  std::string digits = fmt::format("{}", score);
+  const size_t point = digits.find('.');
+  if (point == std::string::npos || digits.find('e') != std::string::npos) return score;
+  digits.erase(point, 1);
+  return static_cast<double>(std::stoll(digits)) / std::pow(10.0, static_cast<double>(digits.size() - point));
+}
 
 class Reader {
  public:
@@ -71,7 +81,7 @@ class Reader {
   void add_entry(std::string_view name, const Json& item) {
     if (item.is_array()) {
       set_token(result_.scores.size(), text_of(item.at(0)), TokenKind::Ordinary);
-      result_.scores.push_back(item.at(1).get<double>());
+      result_.scores.push_back(as_hugging_face_reads(item.at(1).get<double>()));
     } else {
       set_token(item, name, TokenKind::Ordinary);
     }

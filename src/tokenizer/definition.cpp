@@ -37,7 +37,10 @@ void complete_end_tokens(Definition& definition) {
     TokenKind& kind = definition.kinds[token];
     if (kind == TokenKind::Control && contains(kEndMarkersIfControl, spelling)) markers.push_back(token);
     if (!spelling.starts_with('<') || !contains(kEndMarkers, spelling)) continue;
-    if (kind != TokenKind::Added && kind != TokenKind::Control) definition.added.push_back({.token = token});
+    if (kind != TokenKind::Added && kind != TokenKind::Control) {
+      if (!definition.specials.single.after.empty()) continue;  // an encoder writes no replies
+      definition.added.push_back({.token = token});
+    }
     kind = TokenKind::Control;
     markers.push_back(token);
     has_channels = has_channels || spelling == "<|call|>" || spelling == "<|calls|>";

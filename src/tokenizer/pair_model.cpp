@@ -22,9 +22,7 @@ struct Join {
 class RuleJoins {
  public:
   RuleJoins(const Vocabulary& vocabulary, const Definition& definition)
-      : slots_(std::bit_ceil(definition.merges.size() * 3 / 2 + 2)),
-        shift_(std::countl_zero(slots_.size()) + 1),
-        filter_(slots_.size() * kFilterBits / 64 + 1) {
+      : slots_(definition.merges.size()), filter_(definition.merges.size(), 12) {
     // The rules go in batches, so that the cache misses of their look-ups overlap.
     constexpr size_t kBatch = 64;
     for (size_t first = 0; first < definition.merges.size(); first += kBatch) {
@@ -32,16 +30,13 @@ class RuleJoins {
     }
   }
 
-  Join operator()(const Symbol& left, const Symbol& right, std::string_view /*both*/,
-                  const char* /*end*/) const {
-    const uint64_t pair = pair_of(left.token, right.token);
-    const size_t bit = filter_bit(pair);
-    return (filter_[bit / 64] >> (bit % 64) & 1) != 0 ? slots_[slot_of(pair)].join : Join{};
+  Join operator()(Token left, Token right, std::string_view /*both*/, const char* /*end*/) const {
+    const uint64_t pair = pair_of(left, right);
+    return filter_.may_hold(spread(pair)) ? slot_of(pair).join : Join{};
   }
 
  private:
   static constexpr uint64_t kEmpty = ~uint64_t{0};
-  static constexpr size_t kFilterBits = 8;  // for each slot
 
   struct Slot {
     uint64_t pair = kEmpty;
@@ -51,13 +46,10 @@ class RuleJoins {
   static uint64_t pair_of(Token left, Token right) {
     return uint64_t{static_cast<uint32_t>(left)} << 32 | static_cast<uint32_t>(right);
   }
-  static uint64_t hash(uint64_t pair) { return pair * 0xD6E8FEB86659FD93; }
-  size_t filter_bit(uint64_t pair) const { return hash(pair) >> (shift_ - std::countr_zero(kFilterBits)); }
 
-  size_t slot_of(uint64_t pair) const {
-    size_t at = hash(pair) >> shift_;
-    while (slots_[at].pair != pair && slots_[at].pair != kEmpty) at = (at + 1) & (slots_.size() - 1);
-    return at;
+  Slot& slot_of(uint64_t pair) const {
+    return slots_.probe(spread(pair),
+                        [&](const Slot& slot) { return slot.pair == pair || slot.pair == kEmpty; });
   }
 
   void add(const Vocabulary& vocabulary, const Definition& definition, size_t first, size_t last) {
@@ -85,18 +77,16 @@ class RuleJoins {
       const Token both = vocabulary.find(keys[i + 2]);
       if (left == kNoToken || right == kNoToken || both == kNoToken) continue;  // it involves an added token
       rules.push_back({pair_of(left, right), {static_cast<uint32_t>(first + i / 3), both}});
-      __builtin_prefetch(&slots_[hash(rules.back().pair) >> shift_]);
+      slots_.prefetch(spread(rules.back().pair));
     }
     for (const Slot& rule : rules) {
-      slots_[slot_of(rule.pair)] = rule;
-      filter_[filter_bit(rule.pair) / 64] |= uint64_t{1} << (filter_bit(rule.pair) % 64);
+      slot_of(rule.pair) = rule;
+      filter_.add(spread(rule.pair));
     }
   }
 
-  std::vector<Slot> slots_;
-  unsigned shift_;
-  std::vector<uint64_t>
-      filter_;  // rejects most pairs that have no rule, and is small enough to stay in cache
+  HashSlots<Slot> slots_;
+  HashFilter filter_;  // most pairs have no rule
 };
 
 // SentencePiece's joins: any two symbols that spell a token, the highest score first.
@@ -111,8 +101,7 @@ class ScoreJoins {
     }
   }
 
-  Join operator()(const Symbol& /*left*/, const Symbol& /*right*/, std::string_view both,
-                  const char* end) const {
+  Join operator()(Token /*left*/, Token /*right*/, std::string_view both, const char* end) const {
     const Token token = vocabulary_.find(Key(both, end));
     return token == kNoToken ? Join{} : Join{ranks_[token], token};
   }
@@ -159,6 +148,11 @@ class PairModel final : public WordModel {
     for (size_t value = 0; value < byte_tokens_.size(); ++value) {
       byte_tokens_[value] = vocabulary.find(Key(std::string(1, static_cast<char>(value))));
     }
+    for (size_t pair = 0; pair < byte_joins_.size(); ++pair) {
+      const std::array<char, 2> both = {static_cast<char>(pair), static_cast<char>(pair >> 8)};
+      byte_joins_[pair] =
+          joins_(byte_tokens_[pair & 0xFF], byte_tokens_[pair >> 8], {both.data(), 2}, both.data());
+    }
   }
 
   void encode(std::string_view word, Scratch& scratch, std::vector<Token>& tokens) const override {
@@ -200,12 +194,13 @@ class PairModel final : public WordModel {
   void join_all(std::string_view word, Symbol* symbols, uint32_t count, std::vector<uint64_t>& memory) const {
     constexpr uint64_t kNoJoin = uint64_t{kNever} << 32;
     // The rank of joining a symbol with the next, above the symbol's index.
-    const auto bid = [&](uint32_t index) {
+    const auto bid = [&](uint32_t index) __attribute__((always_inline)) {
       Symbol& left = symbols[index];
       if (left.next == count) return kNoJoin;
       const Symbol& right = symbols[left.next];
       const std::string_view both(word.data() + left.begin, symbols[right.next].begin - left.begin);
-      const Join join = joins_(left, right, both, word.data() + word.size());
+      const Join join = both.size() == 2 ? byte_joins_[load<uint16_t>(both.data())]
+                                         : joins_(left.token, right.token, both, word.data() + word.size());
       left.joined = join.token;
       return uint64_t{join.rank} << 32 | index;
     };
@@ -230,6 +225,7 @@ class PairModel final : public WordModel {
   Joins joins_;
   bool by_bytes_;
   std::array<Token, 256> byte_tokens_{};
+  std::array<Join, 65536> byte_joins_;  // of two one-byte symbols, the first in the low byte
 };
 
 }  // namespace

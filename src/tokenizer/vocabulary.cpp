@@ -1,7 +1,7 @@
 #include "tokenizer/vocabulary.h"
 
 #include <algorithm>
-#include <bit>
+
 #include <charconv>
 
 #include "base/error.h"
@@ -43,7 +43,7 @@ void append_unspelled(std::string& bytes, std::string_view spelled, Spelling spe
   }
 }
 
-Vocabulary::Vocabulary(const Definition& definition) : kinds_(definition.kinds) {
+Vocabulary::Vocabulary(const Definition& definition) : kinds_(definition.kinds), slots_(kinds_.size()) {
   fallbacks_.fill(kNoToken);
   offsets_.reserve(size() + 1);
   offsets_.push_back(0);
@@ -55,7 +55,7 @@ Vocabulary::Vocabulary(const Definition& definition) : kinds_(definition.kinds) 
     append_piece(spelled, token, definition.spelling);
     offsets_.push_back(static_cast<uint32_t>(bytes_.size()));
   }
-  bytes_.append(8, '\0');  // for Key
+
   build_index(definition);
 }
 
@@ -86,14 +86,12 @@ void Vocabulary::append_piece(std::string_view spelled, Token token, Spelling sp
 }
 
 void Vocabulary::build_index(const Definition& definition) {
-  slots_.resize(std::bit_ceil(size() + size() / 2 + 1));
-  shift_ = std::countl_zero(slots_.size()) + 1;
   const auto key_of = [&](Token token) { return Key(piece(token), bytes_.data() + bytes_.size()); };
   const auto insert = [&](Token token) {
     const Key key = key_of(token);
-    Slot& slot = slots_[slot_of(key)];
+    Slot& slot = slot_of(key);
     if (key.bytes.empty() || slot.token != kNoToken) return;
-    slot = {key.head, static_cast<uint32_t>(key.bytes.size()), token};
+    slot = {key.head, key.tail, token};
     longest_piece_ = std::max(longest_piece_, key.bytes.size());
   };
   constexpr Token kAhead = 16;

@@ -1,38 +1,54 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "formats/unaligned.h"
 #include "tokenizer/definition.h"
+#include "tokenizer/hash_tables.h"
 
 namespace hearth::tokenizer {
 
-// Bytes prepared for hash tables. Most words fit in `head` whole, so comparing them reads no other memory.
+// Bytes prepared for hash tables. Most words fit in `head` and `tail`, so comparing them reads no other
+// memory.
 struct Key {
+  static constexpr size_t kInline = 11;
+
   std::string_view bytes;
   uint64_t head = 0;  // the first eight bytes, padded with zeros
+  uint32_t tail = 0;  // the next three, and then the size up to 255
   uint64_t hash = 0;  // best in its high bits
 
+  Key() = default;
+  explicit Key(std::string_view text) : Key(text, text.data() + text.size()) {}
+
   // Memory may be read up to `readable_end`, which saves a copy of uncertain length.
-  Key(std::string_view text, const char* readable_end) : bytes(text) {
-    constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
+  [[gnu::always_inline]] Key(std::string_view text, const char* readable_end) : bytes(text) {
+    static constexpr auto kMask = [] {
+      std::array<uint8_t, kInline + 12> mask{};
+      std::fill_n(mask.begin(), kInline, 0xFF);
+      return mask;
+    }();
     const size_t size = text.size();
-    if (readable_end - text.data() >= 8 && size > 0) {
-      head = load<uint64_t>(text.data()) & (~uint64_t{0} >> (64 - 8 * std::min<size_t>(size, 8)));
-    } else {
-      for (size_t at = 0; at < size; ++at) head |= uint64_t{byte_at(text, at)} << (8 * at);
+    const size_t kept = std::min(size, kInline);
+    std::array<char, 12> padded{};
+    const char* from = text.data();
+    if (readable_end - from < 12) {
+      text.copy(padded.data(), kept);
+      from = padded.data();
     }
-    hash = (head + size) * kOdd;
-    for (size_t at = 8; at < size; at += 8) {
-      hash = ((hash >> 29) ^ hash ^ load<uint64_t>(&text[std::min(at, size - 8)])) * kOdd;
+    head = load<uint64_t>(from) & load<uint64_t>(&kMask[kInline - kept]);
+    tail = (load<uint32_t>(from + 8) & load<uint32_t>(&kMask[kInline - kept + 8])) |
+           std::min<size_t>(size, 255) << 24;
+    hash = spread(head + spread(tail));
+    for (size_t at = kInline; at < size; at += 8) {
+      hash = spread((hash >> 29) ^ hash ^ load<uint64_t>(&text[std::min(at, size - 8)]));
     }
   }
-  explicit Key(std::string_view text) : Key(text, text.data() + text.size()) {}
 };
 
 // Appends the bytes that a file's spelling of an ordinary token stands for.
@@ -53,26 +69,23 @@ class Vocabulary {
 
   // Both give kNoToken where there is none.
   Token fallback(uint8_t byte) const { return fallbacks_[byte]; }
-  Token find(const Key& key) const { return slots_[slot_of(key)].token; }
+  Token find(const Key& key) const { return slot_of(key).token; }
 
-  void prefetch(const Key& key) const { __builtin_prefetch(&slots_[key.hash >> shift_]); }
+  void prefetch(const Key& key) const { slots_.prefetch(key.hash); }
 
  private:
   struct Slot {
     uint64_t head = 0;
-    uint32_t size = 0;
+    uint32_t tail = 0;
     Token token = kNoToken;
   };
 
   // The key's slot, or the empty one where it would go.
-  size_t slot_of(const Key& key) const {
-    const size_t size = key.bytes.size();
-    for (size_t at = key.hash >> shift_;; at = (at + 1) & (slots_.size() - 1)) {
-      const Slot& slot = slots_[at];
-      if (slot.head == key.head && slot.size == size && (size <= 8 || piece(slot.token) == key.bytes))
-        return at;
-      if (slot.token == kNoToken) return at;
-    }
+  Slot& slot_of(const Key& key) const {
+    return slots_.probe(key.hash, [&](const Slot& slot) {
+      if (slot.head != key.head || slot.tail != key.tail) return slot.token == kNoToken;
+      return key.bytes.size() <= Key::kInline || piece(slot.token) == key.bytes;
+    });
   }
 
   void append_piece(std::string_view spelled, Token token, Spelling spelling);
@@ -82,8 +95,7 @@ class Vocabulary {
   std::vector<uint32_t> offsets_;
   std::vector<TokenKind> kinds_;
   std::array<Token, 256> fallbacks_{};
-  std::vector<Slot> slots_;
-  unsigned shift_ = 0;
+  HashSlots<Slot> slots_;
   size_t longest_piece_ = 1;
 };
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
+#include <cstring>
+#include <span>
+#include <utility>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -12,29 +14,26 @@ namespace {
 
 constexpr size_t kLongestRepeat = 255;
 constexpr size_t kMostRepeats = 65536;
-constexpr size_t kRepeatText = 4 * limits::kMiB;
+constexpr size_t kRepeatedValues = size_t{1} << 20;
 
-size_t pair_at(std::string_view text, size_t at) { return load<uint16_t>(&text[at]); }
+// Merging drops or fuses bytes that have no token, which a cut would disturb.
+bool spells_wide_characters(const Vocabulary& vocabulary) {
+  for (unsigned byte = 0x80; byte < 0xF0; ++byte) {
+    const bool is_used = byte != 0xC0 && byte != 0xC1;
+    const bool is_token = vocabulary.find(Key(std::string(1, static_cast<char>(byte)))) != kNoToken;
+    if (is_used && !is_token && vocabulary.fallback(byte) == kNoToken) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
 WordTables::WordTables(const Vocabulary& tokens, const Definition& definition)
-    : vocabulary(tokens), model(make_word_model(tokens, definition)), encodes_itself(tokens.size()) {
-  const bool merges = definition.algorithm == Algorithm::Pairs;
-  if (merges && definition.prefers_whole_words) {
-    for (std::atomic<bool>& flag : encodes_itself) flag.store(true, std::memory_order_relaxed);
-  }
-  // Unknown characters fuse across a cut, so every byte needs a token.
-  bool spells_all = true;
-  for (unsigned byte = 0x80; byte < 0xC0; ++byte)
-    spells_all = spells_all && tokens.fallback(byte) != kNoToken;
-  if (!merges || definition.prefers_whole_words || !definition.pipeline.splits.empty() || !spells_all) return;
-
-  inner_pairs = std::make_unique<std::bitset<65536>>();
-  for (Token token = 0; token < static_cast<Token>(tokens.size()); ++token) {
-    const std::string_view piece = tokens.kind(token) == TokenKind::Control ? "" : tokens.piece(token);
-    for (size_t at = 0; at + 1 < piece.size(); ++at) (*inner_pairs)[pair_at(piece, at)] = true;
-  }
+    : vocabulary(tokens),
+      model(make_word_model(tokens, definition)),
+      encodes_itself(tokens.size()),
+      prefers_whole_words(definition.prefers_whole_words) {
+  if (definition.algorithm == Algorithm::Pairs && spells_wide_characters(tokens)) seams.emplace(tokens);
 }
 
 WordEncoder::WordEncoder(const WordTables& tables, const std::vector<Split>& splits, size_t text_size,
@@ -44,33 +43,41 @@ WordEncoder::WordEncoder(const WordTables& tables, const std::vector<Split>& spl
       most_tokens_(most_tokens),
       tokens_(tokens),
       cursors_(splits.size()),
-      repeats_(std::bit_ceil(std::min(text_size / 32 + 1, kMostRepeats))) {}
+      repeats_(std::bit_ceil(std::min(text_size / 16 + 1, kMostRepeats))) {
+  repeated_.reserve(std::min(text_size / 2, kRepeatedValues));
+}
 
-[[gnu::always_inline]] inline void WordEncoder::encode_word(std::string_view word) {
-  const Key key(word, text_end_);
-  const Token whole = tables_.vocabulary.find(key);
-  if (whole != kNoToken && tables_.encodes_itself[whole].load(std::memory_order_relaxed)) {
-    tokens_.push_back(whole);
-  } else {
-    encode_rare_word(key, whole);
+[[gnu::always_inline]] inline void WordEncoder::queue_word(std::string_view word) {
+  queue_[queued_] = Key(word, text_end_);
+  tables_.vocabulary.prefetch(queue_[queued_]);
+  if (++queued_ == queue_.size()) encode_queue();
+}
+
+void WordEncoder::encode_queue() {
+  for (const Key& key : std::span(queue_.data(), std::exchange(queued_, 0))) {
+    const Token whole = tables_.vocabulary.find(key);
+    if (whole != kNoToken &&
+        (tables_.prefers_whole_words || tables_.encodes_itself[whole].load(std::memory_order_relaxed))) {
+      tokens_.push_back(whole);
+    } else {
+      encode_rare_word(key, whole);
+    }
   }
 }
 
 void WordEncoder::encode(std::string_view text) {
   text_end_ = text.data() + text.size();
-  if (splits_.empty()) {
-    if (!text.empty()) encode_unsplit(text);
-    return;
-  }
+  if (splits_.empty()) encode_unsplit(std::exchange(text, {}));
   while (!text.empty() && !over()) {
     const size_t valid = valid_prefix(text);
     if (valid > 0) {
       encode_valid(text.substr(0, valid));
     } else {
-      encode_word(text.substr(0, 1));  // patterns cannot read this byte, so it is a word of its own
+      queue_word(text.substr(0, 1));  // patterns cannot read this byte, so it is a word of its own
     }
     text.remove_prefix(std::max<size_t>(valid, 1));
   }
+  encode_queue();
 }
 
 // Each split cuts the parts of the one before it.
@@ -86,35 +93,54 @@ void WordEncoder::encode_valid(std::string_view text) {
       ++depth;
     } else {
       for (const Split& split = splits_[last]; !cursor.done() && !over();) {
-        if (const std::string_view word = split.next(cursor); !word.empty()) encode_word(word);
+        if (const std::string_view word = split.next(cursor); !word.empty()) queue_word(word);
       }
     }
   }
 }
 
 void WordEncoder::encode_unsplit(std::string_view text) {
-  size_t begin = 0;
-  if (tables_.inner_pairs) {
-    const std::bitset<65536>& inner = *tables_.inner_pairs;
-    for (size_t at = 1; at < text.size(); ++at) {
-      if (inner[pair_at(text, at - 1)] || is_continuation(text[at])) continue;
-      encode_word({&text[begin], at - begin});
-      if (over()) return;
-      begin = at;
-    }
+  const bool cuts = tables_.seams && !tables_.prefers_whole_words;
+  for (size_t begin = 0, end = 0; begin < text.size() && !over(); begin = end) {
+    end = cuts ? tables_.seams->next_between_bytes(text, begin) : text.size();
+    queue_word({&text[begin], end - begin});
   }
-  encode_word(text.substr(begin));
 }
 
 void WordEncoder::encode_rare_word(const Key& key, Token whole) {
+  const std::string_view word = key.bytes;
+  const bool is_wide = is_continuation(word.back()) && tables_.seams && whole == kNoToken;
+  size_t end = is_wide ? tables_.seams->next_between_characters(word, 0) : word.size();
+  if (end == word.size()) return encode_part(key, whole);
+
+  std::array<Key, 8> parts;
+  for (size_t begin = 0; begin < word.size() && !over();) {
+    size_t count = 0;
+    for (; count < parts.size() && begin < word.size(); ++count) {
+      parts[count] = Key({&word[begin], end - begin}, text_end_);
+      tables_.vocabulary.prefetch(parts[count]);
+      begin = std::exchange(end, tables_.seams->next_between_characters(word, end));
+    }
+    for (const Key& part : std::span(parts.data(), count)) encode_part(part, tables_.vocabulary.find(part));
+  }
+}
+
+void WordEncoder::encode_part(const Key& key, Token whole) {
+  if (whole != kNoToken && tables_.encodes_itself[whole].load(std::memory_order_relaxed)) {
+    return tokens_.push_back(whole);
+  }
   const std::string_view word = key.bytes;
   if (word.size() > kLongestRepeat) return encode_long_word(word);
 
   const auto check = static_cast<uint32_t>(key.hash >> 16);
   Repeat& repeat = repeats_[(key.hash >> 48) & (repeats_.size() - 1)];
-  if (repeat.check == check && std::string_view(&repeat_text_[repeat.text_at], repeat.size) == word) {
-    for (size_t i = 0; i < repeat.count; ++i) tokens_.push_back(tokens_[repeat.tokens_at + i]);
-    return;
+  if (repeat.check == check) {
+    const Token* record = &repeated_[repeat.at];
+    const std::span known(record + 2, record[1]);
+    if (std::string_view(reinterpret_cast<const char*>(known.data() + known.size()), record[0]) == word) {
+      for (const Token token : known) tokens_.push_back(token);
+      return;
+    }
   }
 
   const size_t start = tokens_.size();
@@ -122,10 +148,13 @@ void WordEncoder::encode_rare_word(const Key& key, Token whole) {
   const size_t count = tokens_.size() - start;
   if (count == 1 && tokens_.back() == whole) {
     tables_.encodes_itself[whole].store(true, std::memory_order_relaxed);
-  } else if (repeat_text_.size() < kRepeatText && start <= std::numeric_limits<uint32_t>::max()) {
-    repeat = {check, static_cast<uint16_t>(word.size()), static_cast<uint16_t>(count),
-              static_cast<uint32_t>(repeat_text_.size()), static_cast<uint32_t>(start)};
-    repeat_text_ += word;
+  } else if (const size_t at = repeated_.size(); at < kRepeatedValues) {
+    repeat = {check, static_cast<uint32_t>(at)};
+    repeated_.resize(at + 2 + count + (word.size() + sizeof(Token) - 1) / sizeof(Token));
+    repeated_[at] = static_cast<Token>(word.size());
+    repeated_[at + 1] = static_cast<Token>(count);
+    std::copy_n(tokens_.data() + start, count, &repeated_[at + 2]);
+    std::memcpy(&repeated_[at + 2 + count], word.data(), word.size());
   }
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <bitset>
 #include <memory>
-#include <string>
+#include <optional>
+
 #include <string_view>
 #include <vector>
 
+#include "tokenizer/seams.h"
 #include "tokenizer/word_model.h"
 
 namespace hearth::tokenizer {
@@ -20,9 +22,8 @@ struct WordTables {
   // Which tokens the model is known to give for their own bytes. Encoding fills this in; results never
   // depend on it.
   mutable std::vector<std::atomic<bool>> encodes_itself;
-  // For a model without splits, whose words would be whole texts: the pairs of bytes that occur inside a
-  // token. Between any other two, the text can be cut without changing the result. Otherwise null.
-  std::unique_ptr<std::bitset<65536>> inner_pairs;
+  bool prefers_whole_words;
+  std::optional<Seams> seams;  // where cutting at them leaves the result as it is
 };
 
 // Splits text into words and appends their tokens. One object serves one encoding.
@@ -38,16 +39,15 @@ class WordEncoder {
   // A word of several tokens that this encoding has met before.
   struct Repeat {
     uint32_t check = 0;  // bits of its hash
-    uint16_t size = 0;
-    uint16_t count = 0;
-    uint32_t text_at = 0;    // in `repeat_text_`
-    uint32_t tokens_at = 0;  // in `tokens_`
+    uint32_t at = 0;     // in `repeated_`
   };
 
   void encode_valid(std::string_view text);
   void encode_unsplit(std::string_view text);
-  void encode_word(std::string_view word);
+  void queue_word(std::string_view word);
+  void encode_queue();
   void encode_rare_word(const Key& key, Token whole);
+  void encode_part(const Key& key, Token whole);
   void encode_long_word(std::string_view word);
 
   const WordTables& tables_;
@@ -56,8 +56,11 @@ class WordEncoder {
   std::vector<Token>& tokens_;
   const char* text_end_ = nullptr;
   std::vector<Split::Cursor> cursors_;  // one for each split
+  std::array<Key, 16> queue_;           // words whose slots are on their way from memory
+  size_t queued_ = 0;
   std::vector<Repeat> repeats_;
-  std::string repeat_text_;
+  // For each repeat: its size, its count of tokens, the tokens and its bytes.
+  std::vector<Token> repeated_ = {0, 0};
   Scratch scratch_;
 };
 

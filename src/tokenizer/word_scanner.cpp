@@ -1,6 +1,9 @@
 #include "tokenizer/word_scanner.h"
 
+#include <bit>
 #include <vector>
+
+#include "formats/unaligned.h"
 
 namespace hearth::tokenizer {
 namespace {
@@ -14,6 +17,20 @@ const Classes* basic_plane_classes() {
     return all;
   }();
   return classes.data();
+}
+
+// Passes the ASCII letters from `at` on, eight at a time, so that a word's length costs no wrong branch.
+// Near the end of the text it stops early.
+size_t skip_ascii_letters(std::string_view text, size_t at, bool capitals_too) {
+  constexpr uint64_t kEach = 0x0101010101010101;
+  for (; at + 8 <= text.size(); at += 8) {
+    const auto bytes = load<uint64_t>(&text[at]);
+    const uint64_t small = (bytes & kEach * 0x7F) | (capitals_too ? kEach * 0x20 : 0);
+    const uint64_t others =
+        (bytes | ~(small + kEach * (0x80 - 'a')) | (small + kEach * (0x7F - 'z'))) & kEach * 0x80;
+    if (others != 0) return at + std::countr_zero(others) / 8;
+  }
+  return at;
 }
 
 // The end of 's, 't, 're, 've, 'm, 'll or 'd at `at`, or else `at`.
@@ -55,6 +72,7 @@ WordScanner::WordScanner(Family family, size_t most_digits, Classes letters)
 
 [[gnu::always_inline]] inline size_t WordScanner::skip(std::string_view text, size_t at,
                                                        Classes classes) const {
+  if ((classes & kLower) != 0) at = skip_ascii_letters(text, at, (classes & kUpper) != 0);
   for (Seen seen = look(text, at); (seen.is & classes) != 0; seen = look(text, at)) at = seen.end;
   return at;
 }
@@ -95,15 +113,16 @@ size_t WordScanner::word_end(std::string_view text, size_t at) const {
     const size_t end = contraction_end(text, at, family_ != Family::Gpt2);
     if (end != at) return end;
   }
-  const Seen first = look(text, text[at] == ' ' ? at + 1 : at);
+  const bool spaced = text[at] == ' ';
+  const size_t start = at + static_cast<size_t>(spaced);
+  const Seen first = look(text, start);
   if (family_ == Family::Gpt2) {
     if ((first.is & kLetter) != 0) return skip(text, first.end, kLetter);
     if ((first.is & symbols_) != 0) return skip(text, first.end, symbols_);
     return first.is == kNumber ? skip(text, first.end, kNumber) : spaces_end(text, at);
   }
 
-  const bool spaced = text[at] == ' ';
-  if ((first.is & letters_) != 0) return letters_end(text, spaced ? at + 1 : at);
+  if ((first.is & letters_) != 0) return letters_end(text, start);
   if (!spaced && first.is == kNumber) {
     size_t end = first.end;
     for (size_t digits = 1; digits < most_digits_ && look(text, end).is == kNumber; ++digits) {
