@@ -1,5 +1,5 @@
 add_library(hearth_kernels STATIC)
-target_include_directories(hearth_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(hearth_kernels PRIVATE hearth_formats)
 # Tiles rely on full unrolling in every kind of build.
 target_compile_options(hearth_kernels PRIVATE -O3)
 

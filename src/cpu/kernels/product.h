@@ -7,10 +7,16 @@
 namespace hearth::cpu {
 namespace {
 
-// How far ahead of a single pass the weights are prefetched.
-constexpr size_t kPrefetchBytes = 4096;
+// How far ahead of their use weights are prefetched. Half or twice this loses up to a fifth with five rows.
+constexpr size_t kPrefetchBytes = 8192;
+// The last few passes over a strip share the fetching of the next, so that memory is not idle during arithmetic.
+constexpr size_t kFetchingPasses = 4;
+
 // From this many passes over a strip, unpacking it once is cheaper than unpacking it in each.
-constexpr size_t kPassesToUnpack = 5;
+constexpr size_t passes_to_unpack(Family family) {
+  if (family.codebook != Codebook::None) return 2;
+  return kDotTakesUnsigned && family.code_bits % 4 == 0 ? 24 : 4;
+}
 
 using TileFunction = void (*)(Tile&);
 
@@ -42,7 +48,7 @@ inline const TileSet& choose_tiles(TensorType type, size_t rows) {
       constexpr std::make_index_sequence<kTileRows> kRows;
       static constexpr TileSet kFewRows = block_tiles<Packed<kFamily>>(kRows, nullptr);
       static constexpr TileSet kManyRows = block_tiles<UnpackedForm<kFamily>>(kRows, unpack_strip<kFamily>);
-      chosen = divide_up(rows, kTileRows) < kPassesToUnpack ? &kFewRows : &kManyRows;
+      chosen = divide_up(rows, kTileRows) < passes_to_unpack(kFamily) ? &kFewRows : &kManyRows;
     }
   });
   return *chosen;
@@ -75,19 +81,18 @@ inline void multiply(const ProductTask& task) {
   const TileSet& tiles = choose_tiles(task.type, task.rows);
   const size_t strip_bytes = packed_row_bytes(task.type, task.columns) * kStripRows;
   const size_t passes = divide_up(task.rows, tiles.most_rows);
-  // One pass prefetches just ahead of itself. Several share out the next strip, so that memory is never idle.
-  const size_t distance = passes == 1 ? kPrefetchBytes : strip_bytes;
-  const size_t step = divide_up(strip_bytes, passes * (task.columns / tiles.step_columns));
+  const size_t fetching_passes = lesser(passes, kFetchingPasses);
+  const size_t step = divide_up(strip_bytes, fetching_passes * (task.columns / tiles.step_columns));
+  const size_t distance = kPrefetchBytes + (passes == 1 ? 0 : strip_bytes);
 
   Tile tile;
   tile.columns = task.columns;
   for (size_t strip = task.first_strip; strip < task.end_strip; ++strip) {
     tile.strip = task.weights + strip * strip_bytes;
-    tile.lookahead = {tile.strip + distance, step};
+    tile.lookahead = {tile.strip + distance, 0};
     if (task.upcoming != nullptr && strip + 1 == task.end_strip) {
-      if (passes > 1) tile.lookahead.next = task.upcoming;
-      for (size_t at = 0; passes == 1 && at < kPrefetchBytes; at += 64)
-        __builtin_prefetch(task.upcoming + at, 0, 2);
+      tile.lookahead.next = task.upcoming + (passes == 1 ? 0 : kPrefetchBytes);
+      for (size_t at = 0; passes > 1 && at < kPrefetchBytes; at += 64) __builtin_prefetch(task.upcoming + at, 0, 2);
     }
     if (tiles.unpack != nullptr) {
       tiles.unpack(tile.strip, task.columns / family_of(task.type).block, task.scratch);
@@ -100,7 +105,8 @@ inline void multiply(const ProductTask& task) {
         const float* output = output_of(task, first_row + row, strip);
         for (size_t at = 0; at < kStripRows; at += 16) __builtin_prefetch(output + at, 1);
       }
-      tiles.by_rows[rows - 1](tile);
+      if (pass + fetching_passes == passes) tile.lookahead.step = step;
+ tiles.by_rows[rows - 1](tile);
       apply_epilogue(task, tile, strip, first_row, rows);
       first_row += rows;
     }

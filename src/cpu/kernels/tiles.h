@@ -14,7 +14,7 @@ struct Lookahead {
 
   template <size_t Lines>
   HEARTH_INLINE void advance() {
-    HEARTH_UNROLL for (size_t line = 0; line < Lines; ++line) __builtin_prefetch(next + 64 * line, 0, 2);
+    HEARTH_UNROLL for (size_t line = 0; line < Lines; ++line) __builtin_prefetch(next + 64 * line);
     next += step;
   }
 };

@@ -147,7 +147,7 @@ struct Unpacked {
   static constexpr InputFormat kFormat = Format;
   static constexpr Coding kCoding = C;
   static constexpr size_t kBlockBytes = sizeof(Block);
-  static constexpr size_t kPrefetchLines = 2;
+  static constexpr size_t kPrefetchLines = kVectorBytes / 16;
 
   HEARTH_INLINE static const Scales<Format>& scales(const char* block, Scales<Format>& /*storage*/) {
     return reinterpret_cast<const Block*>(block)->scales;
