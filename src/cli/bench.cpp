@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/number_list.h"
+#include "models/model.h"
 
 namespace hearth {
 namespace {
@@ -22,6 +23,7 @@ struct BenchFlags {
   std::vector<std::string> streams;
   int64_t repetitions = 5;
   std::string format = "md";
+  bool profile = false;
 };
 
 std::vector<Workload> workloads(const BenchFlags& flags) {
@@ -56,9 +58,12 @@ void run_model(const BenchFlags& flags, const std::vector<Workload>& tests, Benc
       options.threads = threads;
       options.step_rows = step_rows;
       Engine engine(files, options);
+      options.threads = engine.threads();
+      const Ceiling ceiling(engine.model().plan, options);
       for (const Workload& test : tests) {
-        report.add(files.path.string(), engine, options, test,
-                   time_workload(engine, test, flags.repetitions));
+        const Measurement measurement = time_workload(engine, ceiling, test, flags.repetitions);
+        report.add(files.path.string(), engine, options, test, ceiling, measurement);
+        if (flags.profile) print_profile(engine.model().plan, measurement);
       }
     }
   }
@@ -90,6 +95,7 @@ Command bench_command() {
       {"-t,--threads", &flags->threads, "Threads (default: all cores)"},
       {"-ub,--ubatch-size", &flags->step_rows, "Most tokens in a step"},
       {"-r,--repetitions", &flags->repetitions, "Repetitions of each test (default: 5)"},
+      {"--profile", &flags->profile, "Also print the time by op, to stderr"},
       {"-o,--output", &flags->format, "md, json, jsonl or csv (default: md)"},
   }));
   list.front().target = &flags->models;  // here -m takes a list

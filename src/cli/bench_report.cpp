@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdio>
+#include <map>
 #include <numeric>
 
 #include "base/error.h"
@@ -61,7 +62,9 @@ BenchReport::BenchReport(std::string format) : format_(std::move(format)) {
 }
 
 void BenchReport::add(const std::string& filename, const Engine& engine, const EngineOptions& options,
-                      const Workload& workload, const std::vector<double>& nanoseconds) {
+                      const Workload& workload, const Ceiling& ceiling, const Measurement& measurement) {
+  const std::vector<double>& nanoseconds = measurement.nanoseconds;
+  const double share = measurement.least_nanoseconds / mean(nanoseconds);
   const Summary summary = summarize(engine.model());
   const std::string model =
       fmt::format("{} {} {}", engine.model().architecture, format_parameters(summary.parameters),
@@ -92,18 +95,22 @@ void BenchReport::add(const std::string& filename, const Engine& engine, const E
                        {"stddev_ns", std::llround(deviation(nanoseconds))},
                        {"avg_ts", mean(rates)},
                        {"stddev_ts", deviation(rates)},
+                       {"read_bytes_per_second", std::llround(ceiling.bytes_per_second)},
+                       {"int8_multiply_adds_per_second", std::llround(ceiling.multiply_adds_per_second)},
+                       {"ceiling_share", share},
                        {"samples_ns", nanoseconds},
                        {"samples_ts", rates}};
 
   const bool first = rows_++ == 0;
   if (format_ == "md") {
-    constexpr std::string_view kRow = "| {:<24} | {:>10} | {:>8} | {:>7} | {:>20} | {:>17} |\n";
+    constexpr std::string_view kRow = "| {:<24} | {:>10} | {:>8} | {:>7} | {:>20} | {:>17} | {:>10} |\n";
     if (first) {
-      fmt::print(kRow, "model", "size", "backend", "threads", "test", "t/s");
-      fmt::print("| {0:-<24} | {0:-<9}: | {0:-<7}: | {0:-<6}: | {0:-<19}: | {0:-<16}: |\n", "");
+      fmt::print(kRow, "model", "size", "backend", "threads", "test", "t/s", "of ceiling");
+      fmt::print("| {0:-<24} | {0:-<9}: | {0:-<7}: | {0:-<6}: | {0:-<19}: | {0:-<16}: | {0:-<9}: |\n", "");
     }
     fmt::print(kRow, model, format_bytes(summary.bytes), cpu::chosen_kernels().name, engine.threads(),
-               test_name(workload), fmt::format("{:.2f} ± {:.2f}", mean(rates), deviation(rates)));
+               test_name(workload), fmt::format("{:.2f} ± {:.2f}", mean(rates), deviation(rates)),
+               fmt::format("{:.0f}%", 100 * share));
   } else if (format_ == "csv") {
     print_csv(record, first);
   } else if (format_ == "json") {
@@ -112,6 +119,20 @@ void BenchReport::add(const std::string& filename, const Engine& engine, const E
     fmt::print("{}\n", dump(record));
   }
   std::fflush(stdout);
+}
+
+void print_profile(const Plan& plan, const Measurement& measurement) {
+  std::map<std::string, double> by_kind;
+  for (size_t index = 0; index < plan.ops.size(); ++index)
+    by_kind[plan.describe(plan.ops[index])] += measurement.op_seconds[index];
+  std::multimap<double, std::string, std::greater<>> by_time;
+  for (const auto& [kind, seconds] : by_kind) by_time.emplace(seconds, kind);
+  const double total =
+      std::accumulate(measurement.nanoseconds.begin(), measurement.nanoseconds.end(), 0.0) / 1e9;
+  for (const auto& [seconds, kind] : by_time) {
+    const double milliseconds = 1e3 * seconds / static_cast<double>(measurement.nanoseconds.size());
+    fmt::print(stderr, "{:>10.2f} ms {:>5.1f}%  {}\n", milliseconds, 100 * seconds / total, kind);
+  }
 }
 
 void BenchReport::finish() const {

@@ -1,5 +1,8 @@
 #include "cpu/executor.h"
 
+#include <chrono>
+#include <utility>
+
 #include "cpu/pack.h"
 
 namespace hearth::cpu {
@@ -14,7 +17,9 @@ void pack_weights(const Plan& plan, const MemoryLayout& layout, const Settings& 
 
 Executor::Executor(const Plan& plan, const MemoryLayout& layout, const Kernels& kernels, const char* weights,
                    ThreadPool& pool)
-    : memory_(layout.workspace_bytes), space_{plan, layout, kernels, pool, weights, memory_.data()} {
+    : memory_(layout.workspace_bytes),
+      space_{plan, layout, kernels, pool, weights, memory_.data()},
+      op_seconds_(plan.ops.size()) {
   memory_.commit(layout.workspace_bytes);
 }
 
@@ -22,9 +27,11 @@ void Executor::run(const Step& step) {
   space_.step = step;
   space_.rows = step.rows.size();
   prepare_rotations(space_);
-  for (const Op& op : space_.plan.ops) {
-    if (space_.rows == 0) break;
-    std::visit([&](const auto& kind) { cpu::run(kind, space_); }, op);
+  auto start = std::chrono::steady_clock::now();
+  for (size_t index = 0; index < space_.plan.ops.size() && space_.rows != 0; ++index) {
+    std::visit([&](const auto& op) { cpu::run(op, space_); }, space_.plan.ops[index]);
+    const auto now = std::chrono::steady_clock::now();
+    op_seconds_[index] += std::chrono::duration<double>(now - std::exchange(start, now)).count();
   }
 }
 

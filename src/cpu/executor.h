@@ -23,9 +23,13 @@ class Executor {
   // The plan's result for one of the last step's outputs.
   std::span<float> result(size_t output) const;
 
+  // Time spent in each of the plan's ops so far.
+  std::span<const double> op_seconds() const { return op_seconds_; }
+
  private:
   Reservation memory_;
   Workspace space_;
+  std::vector<double> op_seconds_;
 };
 
 }  // namespace hearth::cpu

@@ -137,6 +137,11 @@ struct Kernels {
 
   void (*convolve)(const ConvolutionTask& task);
   void (*delta_rule)(const DeltaTask& task);
+
+  // For measuring the machine's ceilings. The first returns something, so that its reads are not optimized
+  // away, and the second how many int8 multiply-adds it did.
+  uint32_t (*read_memory)(const char* bytes, size_t count);
+  size_t (*multiply_registers)(size_t rounds);
 };
 
 }  // namespace hearth::cpu

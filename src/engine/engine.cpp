@@ -134,6 +134,7 @@ size_t Engine::context() const { return state_->budget.context; }
 size_t Engine::vocabulary() const { return state_->model.vocabulary; }
 size_t Engine::threads() const { return state_->pool.threads(); }
 size_t Engine::step_rows() const { return state_->budget.settings.rows; }
+std::span<const double> Engine::op_seconds() const { return state_->executor.op_seconds(); }
 const Model& Engine::model() const { return state_->model; }
 
 Sequence Engine::new_sequence() {

@@ -64,6 +64,7 @@ class Engine {
   size_t threads() const;
   size_t step_rows() const;
   const Model& model() const;
+  std::span<const double> op_seconds() const;  // spent so far in each op of the model's plan
 
   Sequence new_sequence();
 

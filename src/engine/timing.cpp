@@ -12,7 +12,8 @@ namespace {
 
 class Streams {
  public:
-  Streams(Engine& engine, size_t count) : engine_(engine), tokens_(engine.step_rows()) {
+  Streams(Engine& engine, const Ceiling& ceiling, size_t count)
+      : engine_(engine), ceiling_(ceiling), tokens_(engine.step_rows()) {
     while (sequences_.size() < count) sequences_.push_back(engine.new_sequence());
     feeds_.reserve(count);
   }
@@ -36,16 +37,23 @@ class Streams {
   void rewind(size_t length) {
     for (Sequence& sequence : sequences_) sequence.truncate(length);
     grow(length);
+    least_seconds_ = 0;
   }
+
+  // For the steps since the last rewind.
+  double least_seconds() const { return least_seconds_; }
 
  private:
   void flush(size_t& used) {
+    least_seconds_ += ceiling_.least_seconds(feeds_);
     engine_.step(feeds_);
     feeds_.clear();
     used = 0;
   }
 
   Engine& engine_;
+  const Ceiling& ceiling_;
+  double least_seconds_ = 0;
   std::vector<Sequence> sequences_;
   std::vector<Token> tokens_;
   std::vector<Feed> feeds_;
@@ -56,19 +64,27 @@ class Streams {
 
 size_t Workload::context() const { return round_up(depth + prompt + generate, kPagePositions) * streams; }
 
-std::vector<double> time_workload(Engine& engine, const Workload& workload, size_t repetitions) {
-  Streams streams(engine, workload.streams);
-  const auto time = [&](size_t prompt, size_t generate) {
+Measurement time_workload(Engine& engine, const Ceiling& ceiling, const Workload& workload,
+                          size_t repetitions) {
+  Streams streams(engine, ceiling, workload.streams);
+  streams.grow(workload.depth + std::min(workload.prompt, engine.step_rows()));
+  if (workload.prompt == 0) streams.grow(workload.depth + 1);
+
+  Measurement result;
+  result.op_seconds.resize(engine.op_seconds().size());
+  while (result.nanoseconds.size() < repetitions) {
     streams.rewind(workload.depth);
+    std::ranges::transform(result.op_seconds, engine.op_seconds(), result.op_seconds.begin(), std::minus());
     const auto start = std::chrono::steady_clock::now();
-    for (size_t generated = 0; generated <= generate; ++generated)
-      streams.grow(workload.depth + prompt + generated);
-    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
-  };
-  time(std::min(workload.prompt, engine.step_rows()), std::min<size_t>(workload.generate, 1));
-  std::vector<double> samples(repetitions);
-  for (double& sample : samples) sample = time(workload.prompt, workload.generate);
-  return samples;
+    for (size_t generated = 0; generated <= workload.generate; ++generated) {
+      streams.grow(workload.depth + workload.prompt + generated);
+    }
+    result.nanoseconds.push_back(
+        std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
+    std::ranges::transform(result.op_seconds, engine.op_seconds(), result.op_seconds.begin(), std::plus());
+  }
+  result.least_nanoseconds = 1e9 * streams.least_seconds();
+  return result;
 }
 
 }  // namespace hearth

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/ceiling.h"
 #include "engine/engine.h"
 
 namespace hearth {
@@ -17,8 +18,15 @@ struct Workload {
   size_t context() const;
 };
 
-// Nanoseconds for each repetition, after one warm-up. These are the engine's real steps on new random tokens;
-// tokenizing, sampling and filling to the depth are not timed.
-std::vector<double> time_workload(Engine& engine, const Workload& workload, size_t repetitions);
+struct Measurement {
+  std::vector<double> nanoseconds;  // for each repetition
+  std::vector<double> op_seconds;   // for each op of the plan, over all repetitions
+  double least_nanoseconds = 0;     // that one repetition could take at the machine's ceilings
+};
+
+// Times the engine's real steps on new random tokens, after one warm-up. Tokenizing, sampling and filling to
+// the depth are not timed.
+Measurement time_workload(Engine& engine, const Ceiling& ceiling, const Workload& workload,
+                          size_t repetitions);
 
 }  // namespace hearth

@@ -28,6 +28,7 @@ struct Norm {
 
 // output = scale * table[the row's token, position or segment]
 struct Embed {
+  static constexpr const char* kName = "embed";
   enum class Index : uint8_t { ByToken, ByPosition, BySegment };
   MatrixId table = 0;
   Buffer output;
@@ -39,6 +40,7 @@ struct Embed {
 // output = scale * norm(input), the norm taken over each `group` values (0: the whole row). May work in
 // place.
 struct Normalize {
+  static constexpr const char* kName = "normalize";
   Buffer input;
   Buffer output;
   std::optional<Norm> norm;
@@ -60,6 +62,7 @@ struct Projection {
 // Projections of one input, normalized first. Those that share an output apply in order: a gate, then what it
 // gates.
 struct Product {
+  static constexpr const char* kName = "product";
   Buffer input;
   std::optional<Norm> norm;
   std::vector<Projection> projections;
@@ -76,6 +79,7 @@ struct Rotation {
 
 // Normalizes and rotates each head, stores keys and values in the cache, and attends to the cache.
 struct Attention {
+  static constexpr const char* kName = "attention";
   Buffer queries;  // [heads][head_size]
   Buffer keys;     // [kv_heads][head_size]
   Buffer values;
@@ -100,6 +104,7 @@ struct Attention {
 // output += the weighted sum of the `used` experts with the highest scores, each a gated feed-forward of the
 // input. The weights are the softmax of the scores.
 struct Experts {
+  static constexpr const char* kName = "experts";
   struct Expert {
     // Their outputs and ways of combining are ignored. The scale of `down` multiplies the expert's weight.
     Projection gate;
@@ -121,6 +126,7 @@ struct Experts {
 //   q, k = each head scaled to length 1
 //   M = exp(decay_rate * softplus(step)) M;  M += k (strength (v - M'k))';  output = M'q / sqrt(key_size)
 struct DeltaRule {
+  static constexpr const char* kName = "delta rule";
   Buffer mixed;      // queries and keys, each [key_heads][key_size], then values, [value_heads][value_size]
   Buffer strength;   // [value_heads]
   Buffer step;       // [value_heads]
@@ -134,6 +140,7 @@ struct DeltaRule {
 
 // Drops the rows whose output nobody asked for. Later ops see only the rest, and of those only these buffers.
 struct KeepOutputs {
+  static constexpr const char* kName = "keep outputs";
   std::vector<Buffer> buffers;
 };
 

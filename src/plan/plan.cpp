@@ -34,6 +34,14 @@ size_t Plan::add(const Rotation& rotation) {
 
 void Plan::add(Op op) { ops.push_back(std::move(op)); }
 
+std::string Plan::describe(const Op& op) const {
+  std::string text(std::visit([](const auto& kind) { return kind.kName; }, op));
+  if (const auto* product = std::get_if<Product>(&op)) {
+    text += ": " + buffers[product->input.id].name + " -> " + buffers[product->projections[0].output.id].name;
+  }
+  return text;
+}
+
 size_t Plan::window() const {
   size_t longest = 0;
   for (const CacheShape& cache : caches) longest = std::max(longest, cache.window);

@@ -50,6 +50,9 @@ struct Plan {
   size_t add(const Rotation& rotation);
   void add(Op op);
 
+  // "attention", "product: residual -> hidden"
+  std::string describe(const Op& op) const;
+
   // The longest window of any layer; 0 if none has one.
   size_t window() const;
 };

@@ -4,7 +4,7 @@
 namespace hearth::cpu {
 namespace {
 
-constexpr size_t kTileRows = 4;
+constexpr size_t kTileRows = 5;
 constexpr size_t kWideTileRows = 5;
 constexpr bool kDotTakesUnsigned = false;
 

@@ -9,7 +9,8 @@ namespace {
 
 // How far ahead of their use weights are prefetched. Half or twice this loses up to a fifth with five rows.
 constexpr size_t kPrefetchBytes = 8192;
-// The last few passes over a strip share the fetching of the next, so that memory is not idle during arithmetic.
+// The last few passes over a strip share the fetching of the next, so that memory is not idle during
+// arithmetic.
 constexpr size_t kFetchingPasses = 4;
 
 // From this many passes over a strip, unpacking it once is cheaper than unpacking it in each.
@@ -89,10 +90,11 @@ inline void multiply(const ProductTask& task) {
   tile.columns = task.columns;
   for (size_t strip = task.first_strip; strip < task.end_strip; ++strip) {
     tile.strip = task.weights + strip * strip_bytes;
-    tile.lookahead = {tile.strip + distance, 0};
+    tile.lookahead = {tile.strip + distance, 0, passes == 1};
     if (task.upcoming != nullptr && strip + 1 == task.end_strip) {
       tile.lookahead.next = task.upcoming + (passes == 1 ? 0 : kPrefetchBytes);
-      for (size_t at = 0; passes > 1 && at < kPrefetchBytes; at += 64) __builtin_prefetch(task.upcoming + at, 0, 2);
+      for (size_t at = 0; passes > 1 && at < kPrefetchBytes; at += 64)
+        __builtin_prefetch(task.upcoming + at, 0, 2);
     }
     if (tiles.unpack != nullptr) {
       tiles.unpack(tile.strip, task.columns / family_of(task.type).block, task.scratch);
@@ -106,7 +108,7 @@ inline void multiply(const ProductTask& task) {
         for (size_t at = 0; at < kStripRows; at += 16) __builtin_prefetch(output + at, 1);
       }
       if (pass + fetching_passes == passes) tile.lookahead.step = step;
- tiles.by_rows[rows - 1](tile);
+      tiles.by_rows[rows - 1](tile);
       apply_epilogue(task, tile, strip, first_row, rows);
       first_row += rows;
     }

@@ -11,10 +11,15 @@ namespace {
 struct Lookahead {
   const char* next;
   size_t step;
+  bool soon;  // needed by this same pass, so wanted in the first-level cache
 
   template <size_t Lines>
   HEARTH_INLINE void advance() {
-    HEARTH_UNROLL for (size_t line = 0; line < Lines; ++line) __builtin_prefetch(next + 64 * line);
+    if (soon) {
+      HEARTH_UNROLL for (size_t line = 0; line < Lines; ++line) __builtin_prefetch(next + 64 * line);
+    } else if (step != 0) {
+      HEARTH_UNROLL for (size_t line = 0; line < Lines; ++line) __builtin_prefetch(next + 64 * line, 0, 2);
+    }
     next += step;
   }
 };
