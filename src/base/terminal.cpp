@@ -9,6 +9,8 @@
 
 #include "base/environment.h"
 
+#include "base/error.h"
+
 namespace hearth {
 namespace {
 
@@ -55,6 +57,12 @@ std::string printable(std::string_view text) {
     }
   }
   return shown;
+}
+
+void write_output(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0) {
+    fail("cannot write to standard output");
+  }
 }
 
 InterruptGuard::InterruptGuard() {

@@ -25,6 +25,9 @@ bool has_input_within(std::FILE* stream, int milliseconds);
 // newline and tab, become their visible pictures, or U+FFFD where they have none.
 std::string printable(std::string_view text);
 
+// Writes to standard output and flushes it. Fails if the disk is full or the reader has gone.
+void write_output(std::string_view bytes);
+
 // While one lives, Ctrl-C sets a flag and interrupts a blocked read. It no longer ends the program.
 class InterruptGuard {
  public:

@@ -35,12 +35,6 @@ std::string read_input(const std::optional<std::string>& given, const std::optio
   return read_standard_input(most_bytes);
 }
 
-void write_output(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0) {
-    fail("cannot write to standard output");
-  }
-}
-
 // A piece on one line, with escapes for what would not show.
 void append_escaped(std::string& line, std::string_view piece) {
   constexpr std::string_view kEscaped = "\n\r\t\\'";

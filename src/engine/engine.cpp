@@ -12,6 +12,9 @@ namespace hearth {
 namespace {
 
 Budget fitting_budget(const Model& model, const EngineOptions& options) {
+  if (model.pooling != Pooling::None && !options.embeds) {
+    fail("this is an embedding or reranking model, which cannot generate text; use `hearth embed`");
+  }
   Budget budget(model, options);
   budget.require_fit();
   if (options.context == 0 && budget.context < model.trained_context) {

@@ -22,6 +22,7 @@ struct EngineOptions {
   size_t value_bits = 16;
   std::optional<TensorType> quant = {};  // the type that float matrices take on the way in
   Pooling pooling = Pooling::None;       // in place of the model's own
+  bool embeds = false;                   // otherwise a model with pooling is refused
 };
 
 // The tokens that the engine has read for one stream, and their place in the cache.

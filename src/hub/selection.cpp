@@ -13,7 +13,8 @@ using Paths = std::vector<std::string>;
 constexpr std::array kSideFileWords = {"mmproj", "imatrix", "mtp-", "eagle3-", "dflash-", "dspark-"};
 constexpr std::array kCheckpointSettings = {
     "config.json",         "generation_config.json",  "tokenizer.json",    "tokenizer_config.json",
-    "chat_template.jinja", "special_tokens_map.json", "added_tokens.json", "chat_template.json"};
+    "chat_template.jinja", "special_tokens_map.json", "added_tokens.json", "chat_template.json",
+    "modules.json",        "1_Pooling/config.json"};
 constexpr std::string_view kShardSuffix = "-00000-of-00000.gguf";  // 0 stands for any digit
 constexpr size_t kShardNumberEnd = 6;
 

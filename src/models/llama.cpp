@@ -13,6 +13,13 @@ constexpr TensorName kPhi3Names[] = {
     {"blk.#.ffn_up", "layers.#.mlp.gate_up_proj"},
 };
 
+// The prompt that Qwen's rerankers were trained with, with their default instruction.
+constexpr std::string_view kQwen3RankPrompt =
+    "<|im_start|>system\nJudge whether the Document meets the requirements based on the Query and the "
+    "Instruct provided. Note that the answer can only be \"yes\" or \"no\".<|im_end|>\n<|im_start|>user\n"
+    "<Instruct>: Given a web search query, retrieve relevant passages that answer the query\n"
+    "<Query>: {query}\n<Document>: {document}<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n";
+
 struct Variant {
   bool adjacent_pairs = false;
   bool head_norms = false;
@@ -57,7 +64,10 @@ void build_phi3(Builder& model) { build(model, {.window = model.window()}); }
 
 void build_qwen2(Builder& model) { build(model, {}); }
 
-void build_qwen3(Builder& model) { build(model, {.head_norms = true}); }
+void build_qwen3(Builder& model) {
+  model.rank_prompt = kQwen3RankPrompt;
+  build(model, {.head_norms = true});
+}
 
 }  // namespace
 

@@ -18,6 +18,7 @@ struct Model {
   bool has_position_table = false;  // so no sequence can be longer than the trained context
   bool is_encoder = false;          // each token sees its whole input
   Pooling pooling = Pooling::None;
+  std::string_view rank_prompt;  // how a decoder is asked about a {query} and a {document}
   Plan plan;
 };
 
