@@ -83,6 +83,30 @@ void adapt_calls(Message& message, const Capabilities& can) {
   }
 }
 
+// Some templates drop the calls of a message that has content.
+Messages separate_content(Messages messages) {
+  Messages result;
+  for (Message& message : messages) {
+    if (!message.content.empty() && !message.tool_calls.empty()) {
+      result.push_back(
+          {Role::Assistant, std::exchange(message.content, {}), std::exchange(message.reasoning, {})});
+    }
+    result.push_back(std::move(message));
+  }
+  return result;
+}
+
+// After the leading system messages, which it is then joined to.
+void describe_tools(const std::vector<Tool>& tools, Messages& messages) {
+  std::string text = "## Tools\nYou have access to the following tools:";
+  for (const Tool& tool : tools) {
+    text += fmt::format("\n\n### {}\nDescription: {}\n\nParameters: {}", tool.name, tool.description,
+                        tool.parameters.empty() ? "{}" : tool.parameters);
+  }
+  const auto is_system = [](const Message& message) { return message.role == Role::System; };
+  messages.insert(std::find_if_not(messages.begin(), messages.end(), is_system), {Role::System, text});
+}
+
 std::string simple_type(const Json& schema) {
   const Json types = schema.is_object() ? schema.value("type", Json()) : Json();
   for (const Json& type : types) {
@@ -106,6 +130,9 @@ void adapt(Conversation& conversation, const Capabilities& can) {
   link_results(conversation.messages, can.call_ids);
   Messages given = std::exchange(conversation.messages, {});
   if (can.tool_calls && !can.parallel_calls) given = serialize_calls(std::move(given));
+
+  if (can.tool_calls && !can.calls_with_content) given = separate_content(std::move(given));
+  if (!can.tools && !conversation.tools.empty()) describe_tools(conversation.tools, given);
 
   Messages& result = conversation.messages;
   bool leading = true;
@@ -153,6 +180,23 @@ void alternate_roles(Conversation& conversation) {
     }
   }
   if (result.empty() || result.back().role == Role::System) result.push_back({Role::User, kFiller});
+}
+
+void break_up_markers(Conversation& conversation, const std::vector<std::string>& markers) {
+  for (Message& message : conversation.messages) {
+    std::string text;
+    std::string_view rest = message.content;
+    for (const std::string_view tag : tags_in(message.content)) {
+      if (std::none_of(markers.begin(), markers.end(),
+                       [&](const std::string& marker) { return contains(marker, tag); }))
+        continue;
+      const size_t split = tag.data() + 1 - rest.data();
+      text.append(rest.substr(0, split)).push_back(' ');
+      rest.remove_prefix(split);
+    }
+    message.content = std::move(text.append(rest));
+    message.reasoning.clear();
+  }
 }
 
 void simplify_tools(Conversation& conversation) {

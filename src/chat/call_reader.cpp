@@ -67,7 +67,7 @@ Progress CallReader::read(std::vector<ReplyDelta>& deltas) {
   Progress progress = Progress::Done;
   while (progress == Progress::Done && stage_ != Stage::Complete) progress = step();
   // A call is announced as soon as nothing can change its name or id.
-  if (progress == Progress::Failed || name_.empty() || !has_arguments_ || awaits_id_) return progress;
+  if (name_.empty() || !has_arguments_ || awaits_id_) return progress;
   if (!announced_) deltas.push_back({ReplyDelta::Kind::Call, name_, id_});
   announced_ = true;
   emit(deltas, ReplyDelta::Kind::Arguments, arguments_);

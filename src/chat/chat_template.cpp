@@ -79,10 +79,8 @@ void check(const Conversation& conversation, const Variant& variant) {
   if (conversation.tools.size() > limits::kTools) {
     fail("the conversation has {} tools; the limit is {}", conversation.tools.size(), limits::kTools);
   }
-  if (!conversation.tools.empty() && !(variant.renderer.capabilities.tools && variant.format->calls)) {
-    fail("this model's chat template {}; send no tools, or use a template that supports them",
-         variant.renderer.capabilities.tools ? "shows no form of tool call that can be parsed"
-                                             : "does not take tools");
+  if (!conversation.tools.empty() && !variant.format->calls) {
+    fail("this model's chat template shows no form of tool call; send no tools, or use another template");
   }
   const std::string& effort = conversation.effort;
   if (!effort.empty() && effort != "none" &&
@@ -103,15 +101,13 @@ MarkedText render_adapted(const Variant& variant, const Conversation& conversati
                                {false, true, false},
                                {true, true, false},
                                {true, true, true}};
+  const Capabilities& can = variant.renderer.capabilities;
   std::string first_error;
   for (const auto [alternating, simple_tools, text_only] : kShapes) {
     try {
       Conversation adapted = conversation;
-      if (text_only) {
-        adapt(adapted, {});
-      } else {
-        adapt(adapted, variant.renderer.capabilities);
-      }
+      adapt(adapted, text_only ? Capabilities{.tools = can.tools} : can);
+      if (text_only) break_up_markers(adapted, variant.format->markers());
       if (alternating) alternate_roles(adapted);
       if (simple_tools) simplify_tools(adapted);
       return variant.renderer.render(adapted, variant.history_markers);
@@ -209,7 +205,7 @@ ChatPrompt ChatTemplate::prompt(const Conversation& conversation, size_t most_to
   if (!thinks && prompt.reply.start == Start::Reasoning &&
       !variant.renderer.capabilities.has_thinking_switch()) {
     prompt.text.text += variant.format->reasoning_close;
-    prompt.reply.start = Start::Turn;
+    prompt.reply.start = Start::AfterReasoning;
   }
   if (continues) prefill(prompt, variant, last);
 
@@ -229,11 +225,11 @@ ReplyContext ChatTemplate::reply_context(const MarkedText& prompt, const std::ve
   std::string_view tail = prompt.text;
   if (!prompt.request.empty()) tail.remove_prefix(prompt.request.back().end);
   const std::string_view open = trimmed(variant.format->reasoning_open);
-  const bool in_reasoning = !open.empty() && trimmed(tail).ends_with(open);
-  return {.format = variant.format,
-          .tools = tools,
-          .start = in_reasoning ? Start::Reasoning : Start::Turn,
-          .markers = variant.reply_markers};
+  Start start = Start::Turn;
+  if (!open.empty() && trimmed(tail).ends_with(open)) start = Start::Reasoning;
+  if (!open.empty() && tail.ends_with(trimmed(variant.format->reasoning_close)))
+    start = Start::AfterReasoning;
+  return {.format = variant.format, .tools = tools, .start = start, .markers = variant.reply_markers};
 }
 
 std::optional<Token> ChatTemplate::end_of_turn() const {

@@ -221,9 +221,12 @@ class Learner {
 
   void learn_open_after_content() {
     const std::string text = turn({call(0, can_)}, kAnswer);
-    if (!contains(text, kAnswer) || text.find(kAnswer) > text.find(tool_name(0))) return;
+    if (!contains(text, kValue) || text.find(kAnswer) > text.find(tool_name(0))) return;
     const size_t content_end = locate(text, kAnswer).end;
     calls_.open = slice(text, content_end, call_span(text, 0, content_end).begin);
+    // The template may give the content a turn of its own.
+    if (!format_.end_of_turn.empty() && contains(calls_.open, format_.end_of_turn))
+      calls_.open = calls_.open_at_start;
     const std::string_view content_close = trimmed(format_.content_close);
     if (!content_close.empty() && trimmed(calls_.open).starts_with(content_close)) {
       calls_.open.erase(0, locate(calls_.open, content_close).end);

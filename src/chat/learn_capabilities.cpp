@@ -67,6 +67,7 @@ class Learner {
 
   void learn_content() {
     using NoTools = Capabilities::NoTools;
+    can_.tools_as_text = render({{{Role::User, kQuestion}}}).empty() && can_.used.contains("functions");
     for (const bool typed : {false, true}) {
       for (const NoTools no_tools : {NoTools::Null, NoTools::Undefined, NoTools::EmptyList}) {
         can_.typed_content = typed;
@@ -134,6 +135,8 @@ class Learner {
   void learn_calls() {
     can_.tool_calls = find_call_spelling();
     can_.tool_results = contains(render_loop(1), kResult);
+    can_.calls_with_content =
+        contains(render(exchange({Role::Assistant, kAnswer, "", calls(1).tool_calls})), kValue);
     can_.parallel_calls =
         can_.tool_calls && in_order(render_loop(2), {tool_name(0), kValue, tool_name(1), kValue});
   }
@@ -157,9 +160,7 @@ class Learner {
     const jinja::Usage used = can_.used;
     size_t tries = 0;
     for (const std::string& path : used) {
-      if (!path.starts_with(kPrefix) ||
-          !(contains(path, "reason") || contains(path, "think") || contains(path, "thought")))
-        continue;
+      if (!path.starts_with(kPrefix) || !names_reasoning(path)) continue;
       can_.reasoning_member = path.substr(kPrefix.size());
       if (++tries > 8 || shows_reasoning()) break;
       can_.reasoning_member.clear();
@@ -172,13 +173,29 @@ class Learner {
     can_.content_with_reasoned_calls = !can_.tool_calls || !render(exchange(all)).empty();
   }
 
+  // A level is not accepted if the template refuses it, or writes the name of another level for it.
   void learn_efforts() {
     if (!can_.used.contains("reasoning_effort")) return;
+    std::vector<std::string> prompts;
     for (const std::string_view level : kEfforts) {
-      const Conversation conversation{.messages = {{Role::User, kQuestion}},
-                                      .thinking = true,
-                                      .variables = {{"reasoning_effort", fmt::format("\"{}\"", level)}}};
-      if (!render(conversation).empty()) can_.efforts.emplace_back(level);
+      prompts.push_back(
+          lower_case(render({.messages = {{Role::User, kQuestion}},
+                             .thinking = true,
+                             .variables = {{"reasoning_effort", fmt::format("\"{}\"", level)}}})));
+    }
+    const auto is_named = [&](size_t level) {
+      const auto lacks_it = [&](const std::string& prompt) {
+        return !prompt.empty() && !contains(prompt, kEfforts[level]);
+      };
+      return contains(prompts[level], kEfforts[level]) &&
+             std::any_of(prompts.begin(), prompts.end(), lacks_it);
+    };
+    for (size_t level = 0; level < prompts.size(); ++level) {
+      bool accepted = !prompts[level].empty();
+      for (size_t other = 0; other < prompts.size() && !is_named(level); ++other) {
+        accepted = accepted && !(prompts[other] == prompts[level] && is_named(other));
+      }
+      if (accepted) can_.efforts.emplace_back(kEfforts[level]);
     }
   }
 

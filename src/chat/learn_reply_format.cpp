@@ -33,12 +33,6 @@ std::string after(const std::string& text, std::string_view part) {
 
 size_t offset_in(std::string_view text, std::string_view part) { return part.data() - text.data(); }
 
-bool names_reasoning(std::string_view tag) {
-  std::string lower(tag);
-  for (char& byte : lower) byte |= 0x20;
-  return contains(lower, "think") || contains(lower, "thought") || contains(lower, "reason");
-}
-
 class Learner {
  public:
   Learner(const Renderer& renderer, std::string_view source) : renderer_(renderer), source_(source) {}

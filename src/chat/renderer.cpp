@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "chat/tags.h"
+#include "jinja/builtins.h"
 #include "jinja/json_values.h"
 #include "jinja/print.h"
 
@@ -72,6 +73,11 @@ class Speller {
                       {"description", Value::untrusted(tool.description)},
                       {"parameters", jinja::parse_value(heap_, schema, "a tool's schema")}});
       heap_.append(*list.list, heap_.dict({{"type", Value::trusted("function")}, {"function", function}}));
+    }
+    if (can_.tools_as_text) {
+      const Value pattern = Value::trusted("%b %d %Y");
+      set(all, "functions", jinja::to_json(heap_, list));
+      set(all, "datetime", jinja::find_function("strftime_now")->run({heap_, {&pattern, 1}, {}}));
     }
     if (!tools.empty() || can_.no_tools == Capabilities::NoTools::EmptyList) {
       set(all, "tools", list);

@@ -47,7 +47,9 @@ class ReplyParser::State {
       open_at_start_ = {pattern(format.calls->open_at_start), is_weak(format.calls->open_at_start)};
     }
     holds_blanks_ = !open_.pattern.empty() || !content_close_.blanks_before().empty();
-    if (context_.start == ReplyContext::Start::Turn) stage_ = channels_ ? Stage::Header : Stage::Start;
+    after_marker_ = context_.start == ReplyContext::Start::AfterReasoning;
+    if (context_.start == ReplyContext::Start::Turn || after_marker_)
+      stage_ = channels_ ? Stage::Header : Stage::Start;
     if (context_.start == ReplyContext::Start::Reasoning) stage_ = Stage::Reasoning;
     has_reasoning_ = context_.prefilled;
   }
@@ -127,13 +129,14 @@ class ReplyParser::State {
     return blank;
   }
 
-  // Consumes the next byte and those after it that start no marker, less any whitespace at their end.
+  // Consumes the next byte and those after it that start no marker, less whitespace that must be held.
   std::string_view take_plain(char marker_start, char other_start) {
     const std::string& all = input_.text();
     const size_t begin = input_.at;
     size_t end = begin + 1;
     while (end < all.size() && all[end] != marker_start && all[end] != other_start) ++end;
-    while (end > begin + 1 && is_blank(all[end - 1])) --end;
+    const bool holds = holds_blanks_ || stage_ == Stage::Reasoning;
+    while (holds && end > begin + 1 && is_blank(all[end - 1])) --end;
     input_.at = end;
     return text(begin, end);
   }
@@ -151,7 +154,7 @@ class ReplyParser::State {
   void drop_leading_blanks() {
     if (has_content_) return;
     if (after_marker_) {
-      blanks_.erase(0, contains(blanks_, "\n") ? blanks_.rfind('\n') + 1 : kNowhere);
+      blanks_.erase(0, blanks_ == " " ? 1 : blanks_.rfind('\n') + 1);
     } else if (blanks_.starts_with(content_open_.blanks_after())) {
       blanks_.erase(0, content_open_.blanks_after().size());
     }
@@ -165,7 +168,7 @@ class ReplyParser::State {
     // A model whose prompt has closed the reasoning may close it again.
     const Match close = open == Match::No ? take(reasoning_close_) : Match::No;
     if (close == Match::Maybe) stage_ = Stage::Start;
-    after_marker_ = close == Match::Yes;
+    after_marker_ |= close == Match::Yes;
     return close != Match::Maybe;
   }
 

@@ -37,7 +37,7 @@ struct ReplyContext {
   };
 
   // Where in the turn the prompt ends.
-  enum class Start : uint8_t { Turn, Reasoning, Content };
+  enum class Start : uint8_t { Turn, Reasoning, AfterReasoning, Content };
 
   std::shared_ptr<const ReplyFormat> format = {};  // null, as for a raw prompt, makes everything content
   std::vector<Tool> tools = {};                    // with none, calls are not looked for

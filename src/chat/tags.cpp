@@ -34,6 +34,17 @@ std::string without_blanks(std::string_view text) {
   return rest;
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& byte : lower) byte = is_alphanumeric(byte) ? static_cast<char>(byte | 0x20) : byte;
+  return lower;
+}
+
+bool names_reasoning(std::string_view name) {
+  const std::string lower = lower_case(name);
+  return contains(lower, "think") || contains(lower, "thought") || contains(lower, "reason");
+}
+
 std::vector<std::string_view> tags_in(std::string_view text) {
   std::vector<std::string_view> tags;
   for (size_t at = 0; (at = text.find_first_of("<[", at)) != kNowhere;) {

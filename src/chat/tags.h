@@ -22,6 +22,10 @@ std::string_view leading_blanks(std::string_view text);
 std::string_view trailing_blanks(std::string_view text);
 std::string_view trimmed(std::string_view text);
 std::string without_blanks(std::string_view text);
+std::string lower_case(std::string_view text);  // ASCII only
+
+// Whether a tag or a member is called after thinking or reasoning.
+bool names_reasoning(std::string_view name);
 
 // Views into `text`, in order.
 std::vector<std::string_view> tags_in(std::string_view text);

@@ -166,8 +166,8 @@ Value format_one(Heap& heap, const Value& value, std::string_view spec) {
   const auto is_digit = [](char byte) { return byte >= '0' && byte <= '9'; };
   const auto same_class = [&](char left, char right) { return is_digit(left) && is_digit(right); };
   if (std::search_n(spec.begin(), spec.end(), 4, '0', same_class) != spec.end() ||
-      spec.find_first_of("{}") != std::string_view::npos) {
-    fail("the format '{:.40}' is too wide or nested", spec);
+      spec.find_first_of("{}") != std::string_view::npos || spec.ends_with('c')) {
+    fail("the format '{:.40}' is not supported", spec);
   }
   const std::string pattern = fmt::format("{{:{}}}", spec);
   try {
