@@ -43,5 +43,8 @@ constexpr size_t kHubListingPages = 1000;
 constexpr size_t kPromptBytes = 64 * kMiB;
 constexpr size_t kStopStrings = 256;
 constexpr size_t kStopStringBytes = 4096;
+constexpr size_t kChoices = 128;
+constexpr size_t kTopLogprobs = 1024;
+constexpr size_t kQueuedRequests = 1024;
 
 }  // namespace hearth::limits

@@ -1,6 +1,7 @@
 #include "base/reservation.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdint>
 
@@ -35,6 +36,13 @@ void Reservation::commit(size_t bytes) {
   const size_t end = round_up(bytes, kHugePage);
   if (mprotect(data_ + committed_, end - committed_, PROT_READ | PROT_WRITE) != 0) fail_to_allocate(bytes);
   committed_ = end;
+}
+
+void Reservation::release(char* part, size_t bytes) {
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t skipped =
+      round_up(reinterpret_cast<uintptr_t>(part), page) - reinterpret_cast<uintptr_t>(part);
+  if (bytes >= skipped + page) madvise(part + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
 }
 
 }  // namespace hearth

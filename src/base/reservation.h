@@ -17,6 +17,9 @@ class Reservation {
   // Makes the first `bytes` usable. They take memory only once they are touched.
   void commit(size_t bytes);
 
+  // Gives the memory of a committed part back to the system. It stays usable, but its bytes are lost.
+  static void release(char* part, size_t bytes);
+
  private:
   size_t mapped_bytes_;
   void* mapping_;

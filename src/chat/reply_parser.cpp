@@ -79,6 +79,7 @@ class ReplyParser::State {
   }
 
   const std::string* stopped_by() const { return stops_.stopped_by(); }
+  bool in_reasoning() const { return stage_ == Stage::Reasoning; }
 
  private:
   enum class Stage : uint8_t { Start, Reasoning, ContentStart, Content, Call, AfterCall, Header };
@@ -344,6 +345,7 @@ std::vector<ReplyDelta> ReplyParser::push(std::string_view bytes, Token token) {
 std::vector<ReplyDelta> ReplyParser::push(std::string_view bytes) { return state_->push(bytes, false); }
 std::vector<ReplyDelta> ReplyParser::finish() { return state_->finish(); }
 const std::string* ReplyParser::stopped_by() const { return state_->stopped_by(); }
+bool ReplyParser::in_reasoning() const { return state_->in_reasoning(); }
 
 void append(Message& message, const std::vector<ReplyDelta>& deltas) {
   for (const ReplyDelta& delta : deltas) {

@@ -67,6 +67,8 @@ class ReplyParser {
 
   // The stop string that ended the reply, or null. Later pieces are ignored.
   const std::string* stopped_by() const;
+  // Whether the reasoning is open.
+  bool in_reasoning() const;
 
  private:
   class State;

@@ -52,6 +52,7 @@ void run_model(const BenchFlags& flags, const std::vector<Workload>& tests, Benc
   for (const Workload& test : tests) {
     options.context = std::max(options.context, test.context());
     options.step_outputs = std::max(options.step_outputs, test.streams);
+    options.sequences = std::max(options.sequences, test.streams);
   }
   for (const size_t threads : number_list("-t", flags.threads, 0)) {
     for (const size_t step_rows : number_list("-ub", flags.step_rows, EngineOptions().step_rows, 1)) {

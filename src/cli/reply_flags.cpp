@@ -41,9 +41,8 @@ std::vector<Command::Flag> ReplyFlags::flags() {
   };
 }
 
-ReplyOptions ReplyFlags::options(SamplingOptions defaults) const {
-  ReplyOptions options{
-      .sampling = std::move(defaults), .stop_strings = stop_strings, .ignore_eos = ignore_eos};
+Request ReplyFlags::options(SamplingOptions defaults) const {
+  Request options{.sampling = std::move(defaults), .stop_strings = stop_strings, .ignore_eos = ignore_eos};
   // llama.cpp's -2, "until the context is full", is what no limit means here.
   if (max_tokens < -2) fail("-n must be a number of tokens, or -1 for no limit, not {}", max_tokens);
   if (max_tokens >= 0) options.max_tokens = max_tokens;

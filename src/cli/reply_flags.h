@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "service/service.h"
+#include "service/request.h"
 
 namespace hearth {
 
@@ -28,7 +28,7 @@ struct ReplyFlags {
   std::vector<Command::Flag> flags();
 
   // `defaults`, with each flag that was given in its place.
-  ReplyOptions options(SamplingOptions defaults) const;
+  Request options(SamplingOptions defaults) const;
 };
 
 }  // namespace hearth

@@ -34,6 +34,14 @@ std::string count_and_rate(size_t tokens, size_t timed_tokens, double seconds) {
 // After an error, so that its message starts a line.
 ReplyPrinter::~ReplyPrinter() { end_part(); }
 
+Listener ReplyPrinter::listener() {
+  return [this](const Event& event) {
+    if (const auto* output = std::get_if<Output>(&event)) {
+      for (const ReplyDelta& delta : output->deltas) print(delta);
+    }
+  };
+}
+
 void ReplyPrinter::print(const ReplyDelta& delta) {
   if (delta.text.empty()) return;
   std::FILE* stream = delta.kind == ReplyDelta::Kind::Reasoning ? stderr : stdout;
@@ -75,10 +83,13 @@ void print_note(std::string_view text) {
 
 void print_speed(const Timings& timings, size_t context) {
   const size_t reply_steps = timings.reply_tokens > 0 ? timings.reply_tokens - 1 : 0;
-  print_note(fmt::format("[prompt {} | reply {} | context {}/{}]",
-                         count_and_rate(timings.prompt_tokens, timings.prompt_tokens, timings.prompt_seconds),
-                         count_and_rate(timings.reply_tokens, reply_steps, timings.reply_seconds),
-                         timings.cached_tokens + timings.prompt_tokens + timings.reply_tokens, context));
+  const DraftCounts drafts = timings.drafts.total();
+  print_note(fmt::format(
+      "[prompt {} | reply {}{} | context {}/{}]",
+      count_and_rate(timings.prompt_tokens, timings.prompt_tokens, timings.prompt_seconds),
+      count_and_rate(timings.reply_tokens, reply_steps, timings.reply_seconds),
+      drafts.drafted == 0 ? "" : fmt::format(" | drafts {}/{} accepted", drafts.accepted, drafts.drafted),
+      timings.cached_tokens + timings.prompt_tokens + timings.reply_tokens, context));
 }
 
 }  // namespace hearth

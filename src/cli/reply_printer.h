@@ -16,9 +16,7 @@ class ReplyPrinter {
   ReplyPrinter& operator=(const ReplyPrinter&) = delete;
   ~ReplyPrinter();
 
-  ReplyListener listener() {
-    return [this](const ReplyDelta& delta) { print(delta); };
-  }
+  Listener listener();
 
   // Ends the last line, and says so if the context cut the reply off.
   void finish(const Reply& reply, size_t context);

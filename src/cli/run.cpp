@@ -12,6 +12,7 @@
 #include "cli/model_flags.h"
 #include "cli/reply_flags.h"
 #include "cli/reply_printer.h"
+#include "cli/scheduler_flags.h"
 #include "cli/terminal_chat.h"
 #include "cli/user_text.h"
 
@@ -21,6 +22,7 @@ namespace {
 struct RunFlags {
   ModelFlags model;
   ReplyFlags reply;
+  SchedulerFlags scheduler;
   std::vector<std::string> words;
   std::optional<std::string> prompt;
   std::optional<std::string> prompt_file;
@@ -67,9 +69,9 @@ Conversation start_conversation(const RunFlags& flags) {
   return conversation;
 }
 
-void reply_once(Service& service, const std::function<Reply(const ReplyListener&)>& ask) {
+void reply_once(Service& service, Request request) {
   ReplyPrinter printer;
-  const Reply reply = ask(printer.listener());
+  const Reply reply = service.run(std::move(request), printer.listener());
   printer.finish(reply, service.context());
   if (is_terminal(stderr)) print_speed(reply.timings, service.context());
 }
@@ -82,28 +84,31 @@ void run(const RunFlags& flags) {
   if (flags.raw && needs_template)
     fail("--raw uses no template, so it takes no system prompt or template flag");
   validate(flags.reply.options({}).sampling, limits::kVocabulary);
-  std::optional<TemplateSource> template_source;
-  if (flags.template_file) template_source = {read_text_file(*flags.template_file)};
+  ServiceOptions options{.logs_misses = false};
+  flags.scheduler.apply(options.engine, options.scheduler);
+  if (flags.template_file) options.chat_template = {read_text_file(*flags.template_file)};
   const std::optional<std::string> prompt = read_prompt(flags);
   if (flags.raw && !prompt) fail("--raw needs a prompt");
 
   OpenedModel model = flags.model.open();
-  const ReplyOptions options = flags.reply.options(model_sampling(model.files));
-  Service service(std::move(model.files), model.options, template_source);
-  validate(options.sampling, service.vocabulary());
+  options.engine = model.options;
+  flags.scheduler.apply(options.engine, options.scheduler);
+  Request request = flags.reply.options(model_sampling(model.files));
+  Service service(std::move(model.files), std::move(options));
+  validate(request.sampling, service.vocabulary());
 
   if (!prompt) {
     service.chat_template();  // fails now rather than at each message
-    chat_on_terminal(service, conversation, options);
-  } else if (flags.raw || (!service.has_template() && !needs_template)) {
+    return chat_on_terminal(service, conversation, request);
+  }
+  if (flags.raw || (!service.template_source() && !needs_template)) {
     if (!flags.raw) log_warning("the model has no chat template, so it continues the prompt as with --raw");
-    reply_once(service,
-               [&](const ReplyListener& listener) { return service.complete(*prompt, options, listener); });
+    request.prompt = *prompt;
   } else {
     conversation.messages.push_back({Role::User, *prompt});
-    reply_once(service,
-               [&](const ReplyListener& listener) { return service.chat(conversation, options, listener); });
+    request.prompt = std::move(conversation);
   }
+  reply_once(service, std::move(request));
 }
 
 }  // namespace
@@ -121,7 +126,10 @@ Command run_command() {
       {"--chat-template-kwargs", &flags->template_variables, "More template variables, as a JSON object"},
       {"-rea,--reasoning", &flags->reasoning, "on, off, or auto for the template's default"},
   });
-  for (Command::Flag& flag : flags->reply.flags()) list.push_back(std::move(flag));
+  for (const auto& more :
+       {flags->reply.flags(), flags->scheduler.draft_flags(), flags->scheduler.cache_flags()}) {
+    list.insert(list.end(), more.begin(), more.end());
+  }
   return {"run", "Chat with a model, or get one reply", std::move(list), [flags] { run(*flags); }};
 }
 

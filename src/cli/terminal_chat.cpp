@@ -32,7 +32,7 @@ std::filesystem::path typed_path(std::string text) {
 
 class Chat {
  public:
-  Chat(Service& service, const Conversation& start, const ReplyOptions& options)
+  Chat(Service& service, const Conversation& start, const Request& options)
       : service_(service), start_(start), options_(options), conversation_(start) {}
 
   // Returns false when the user leaves.
@@ -99,12 +99,12 @@ class Chat {
   // `next` becomes the conversation only once it has a reply. Returns false if stopped before any.
   bool answer(Conversation next) {
     const InterruptGuard guard;
-    ReplyOptions options = options_;
-    options.cancelled = &guard.interrupted();
-    options.sampling.seed += redraws_;  // the same seed would draw the same reply
+    Request request = options_;
+    request.prompt = next;
+    request.sampling.seed += redraws_;  // the same seed would draw the same reply
 
     ReplyPrinter printer;
-    Reply reply = service_.chat(next, options, printer.listener());
+    Reply reply = service_.run(std::move(request), printer.listener(), &guard.interrupted());
     printer.finish(reply, service_.context());
     if (reply.finish == Finish::Cancelled) print_note("[stopped]");
     print_speed(reply.timings, service_.context());
@@ -117,7 +117,7 @@ class Chat {
 
   Service& service_;
   const Conversation& start_;
-  const ReplyOptions& options_;
+  const Request& options_;
   Conversation conversation_;
   std::vector<std::string> files_;  // read for the next message
   uint64_t redraws_ = 0;
@@ -125,7 +125,7 @@ class Chat {
 
 }  // namespace
 
-void chat_on_terminal(Service& service, const Conversation& start, const ReplyOptions& options) {
+void chat_on_terminal(Service& service, const Conversation& start, const Request& options) {
   Chat chat(service, start, options);
   LineEditor editor;
   print_note("Type a message. /help lists the commands; Ctrl-D leaves.\n");

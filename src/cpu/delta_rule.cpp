@@ -21,25 +21,53 @@ bool starts_sequence(const Workspace& space, const Run& run) {
   return space.step.rows[run.first_row].position == 0;
 }
 
+// Calls copy(an input's row, its place in the journal, floats) for each of the op's inputs.
+template <class Copy>
+void pair_with_journal(const DeltaRule& op, const Workspace& space, size_t first_row, size_t rows,
+                       size_t journal_row, const Copy& copy) {
+  const StateShape& shape = space.plan.states[op.state];
+  space.for_each_row(rows, shape.channels(), [&](size_t offset, size_t /*thread*/) {
+    float* kept = space.row(space.layout.journals[op.state], journal_row + offset);
+    copy(space.row(op.mixed, first_row + offset), kept, shape.channels());
+    copy(space.row(op.step, first_row + offset), kept + shape.channels(), shape.value_heads);
+    copy(space.row(op.strength, first_row + offset), kept + shape.channels() + shape.value_heads,
+         shape.value_heads);
+  });
+}
+
+// The part of the state that a run works on: itself or, for rows that may be taken back, a copy. The part is
+// `lines` times `floats`, `stride` apart in both.
+float* working_state(const Workspace& space, const Run& run, size_t thread, float* part, size_t lines,
+                     size_t floats, size_t stride) {
+  float* working = run.journal_row ? reinterpret_cast<float*>(space.private_scratch(thread)) : part;
+  for (size_t line = 0; line < lines; ++line) {
+    if (starts_sequence(space, run)) {
+      std::fill_n(working + line * stride, floats, 0.0F);
+    } else if (working != part) {
+      std::copy_n(part + line * stride, floats, working + line * stride);
+    }
+  }
+  return working;
+}
+
 void convolve(const DeltaRule& op, const StateShape& shape, const Workspace& space) {
   const size_t channels = shape.channels();
   const size_t unit_channels = space.rows > 4 * space.step.runs.size() ? 64 : 2048;
   const size_t parts = divide_up(channels, unit_channels);
-  space.pool.for_each(space.step.runs.size() * parts, [&](size_t unit, size_t /*thread*/) {
+  space.pool.for_each(space.step.runs.size() * parts, [&](size_t unit, size_t thread) {
     const Run& run = space.step.runs[unit / parts];
     const size_t first = unit % parts * unit_channels;
-    const ConvolutionTask task = {.channels = std::min(unit_channels, channels - first),
-                                  .taps = shape.taps,
-                                  .rows = run.rows,
-                                  .weights = op.convolution.data() + first,
-                                  .history = state_of(op, space, run) + matrix_floats(shape) + first,
-                                  .stride = channels,
-                                  .values = space.row(op.mixed, run.first_row) + first,
-                                  .value_stride = space.stride(op.mixed)};
-    for (size_t tap = 0; tap + 1 < shape.taps && starts_sequence(space, run); ++tap) {
-      std::fill_n(task.history + tap * channels, task.channels, 0.0F);
-    }
-    space.kernels.convolve(task);
+    const size_t count = std::min(unit_channels, channels - first);
+    float* history = state_of(op, space, run) + matrix_floats(shape) + first;
+    space.kernels.convolve(
+        {.channels = count,
+         .taps = shape.taps,
+         .rows = run.rows,
+         .weights = op.convolution.data() + first,
+         .history = working_state(space, run, thread, history, shape.taps - 1, count, channels),
+         .stride = channels,
+         .values = space.row(op.mixed, run.first_row) + first,
+         .value_stride = space.stride(op.mixed)});
   });
 }
 
@@ -69,24 +97,39 @@ size_t state_bytes(const StateShape& shape) {
   return (matrix_floats(shape) + (shape.taps - 1) * shape.channels()) * sizeof(float);
 }
 
-Needs needs_of(const DeltaRule& /*op*/, const Plan& /*plan*/, const Settings& /*settings*/) { return {}; }
+Needs needs_of(const DeltaRule& op, const Plan& plan, const Settings& /*settings*/) {
+  const StateShape& shape = plan.states[op.state];
+  return {.private_bytes = std::max(slice_floats(shape), shape.taps * shape.channels()) * sizeof(float)};
+}
+
+void replay(const DeltaRule& op, Workspace& space, size_t journal_row) {
+  pair_with_journal(op, space, 0, space.rows, journal_row,
+                    [](float* input, const float* kept, size_t floats) { std::copy_n(kept, floats, input); });
+  run(op, space);
+}
 
 void run(const DeltaRule& op, Workspace& space) {
   const StateShape& shape = space.plan.states[op.state];
+  for (const Run& run : space.step.runs) {
+    if (!run.journal_row) continue;
+    pair_with_journal(
+        op, space, run.first_row, run.rows, *run.journal_row,
+        [](const float* input, float* kept, size_t floats) { std::copy_n(input, floats, kept); });
+  }
   convolve(op, shape, space);
   prepare_rows(op, shape, space);
 
   const size_t slices = shape.value_heads * head_slices(shape);
   const size_t key_width = shape.key_heads * shape.key_size;
   const size_t runs = space.step.runs.size();
-  space.pool.for_each(runs * slices, [&](size_t unit, size_t /*thread*/) {
+  space.pool.for_each(runs * slices, [&](size_t unit, size_t thread) {
     const Run& run = space.step.runs[unit / slices];
     const size_t head = unit % slices / head_slices(shape);
     const size_t first = unit % head_slices(shape) * kLineLanes;
     const float* mixed = space.row(op.mixed, run.first_row);
     const float* queries = mixed + op.key_head_of[head] * shape.key_size;
-    float* state = state_of(op, space, run) + unit % slices * slice_floats(shape);
-    if (starts_sequence(space, run)) std::fill_n(state, slice_floats(shape), 0.0F);
+    float* slice = state_of(op, space, run) + unit % slices * slice_floats(shape);
+    float* state = working_state(space, run, thread, slice, 1, slice_floats(shape), 0);
     space.kernels.delta_rule(
         {.key_size = shape.key_size,
          .dimensions = std::min(kLineLanes, shape.value_size - first),

@@ -35,6 +35,14 @@ void Executor::run(const Step& step) {
   }
 }
 
+void Executor::replay(const Step& step, size_t journal_row) {
+  space_.step = step;
+  space_.rows = step.rows.size();
+  for (const Op& op : space_.plan.ops) {
+    if (const auto* rule = std::get_if<DeltaRule>(&op)) cpu::replay(*rule, space_, journal_row);
+  }
+}
+
 std::span<float> Executor::result(size_t output) const {
   return {space_.row(space_.plan.result, output), space_.plan.result.width};
 }

@@ -20,6 +20,10 @@ class Executor {
 
   void run(const Step& step);
 
+  // Brings the recurrent state up to date with a step of one run, whose rows the last step left in the
+  // journal.
+  void replay(const Step& step, size_t journal_row);
+
   // The plan's result for one of the last step's outputs.
   std::span<float> result(size_t output) const;
 

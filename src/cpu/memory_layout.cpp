@@ -37,6 +37,9 @@ MemoryLayout::MemoryLayout(const Plan& plan, const Settings& settings)
   for (const Rotation& rotation : plan.rotations) {
     rotations.push_back(add_rows(settings.rows, 2 * rotation.frequencies.size()));
   }
+  for (const StateShape& shape : plan.states) {
+    journals.push_back(add_rows(settings.outputs, shape.channels() + 2 * shape.value_heads));
+  }
   shared_at = reserve(workspace_bytes, shared_bytes);
   private_at = reserve(workspace_bytes, settings.threads * private_bytes);
 

@@ -35,6 +35,7 @@ struct MemoryLayout {
 
   std::vector<Rows> buffers;
   std::vector<Rows> rotations;  // cosines, then sines
+  std::vector<Rows> journals;   // for each recurrent layer, the inputs of rows that may be taken back
   size_t shared_at = 0;         // scratch that an op's threads share
   size_t private_at = 0;        // scratch of each thread
   size_t private_bytes = 0;

@@ -72,6 +72,9 @@ void run(const KeepOutputs& op, Workspace& space);
 
 size_t state_bytes(const StateShape& shape);
 
+// Takes the step's rows from the journal, starting at `journal_row`, and applies them to the state.
+void replay(const DeltaRule& op, Workspace& space, size_t journal_row);
+
 // Fills the tables of the plan's rotations for the step's rows.
 void prepare_rotations(Workspace& space);
 

@@ -1,4 +1,4 @@
-hearth_module(engine hearth_cache hearth_cpu hearth_models)
+hearth_module(engine hearth_cache hearth_cpu hearth_draft hearth_models hearth_sampling)
 
 if(HEARTH_TESTS)
   add_executable(dump_logits ${PROJECT_SOURCE_DIR}/tests/tools/dump_logits.cpp)

@@ -14,12 +14,18 @@ namespace {
 constexpr size_t kHeadroom = 64 * limits::kMiB;
 // A context is not shrunk below this: the weights are mapped instead.
 constexpr size_t kLeastContext = 512;
+// The spare cache is by default as large as so many more contexts and checkpoints, up to a limit.
+constexpr size_t kSpareContexts = 3;
+constexpr size_t kSpareCheckpoints = 64;
+constexpr size_t kMostSpareBytes = 8192 * limits::kMiB;
 
 cpu::Settings executor_settings(const EngineOptions& options) {
   if (options.threads > limits::kThreads)
     fail("{} threads is over the limit of {}", options.threads, limits::kThreads);
   return {.kernels = &cpu::chosen_kernels(),
-          .threads = options.threads == 0 ? usable_cores() : options.threads,
+          .threads = options.pool           ? options.pool->pool().threads()
+                     : options.threads == 0 ? usable_cores()
+                                            : options.threads,
           .rows = options.step_rows,
           .outputs = options.step_outputs,
           .key_bits = options.key_bits,
@@ -32,6 +38,7 @@ Budget::Budget(const Model& model, const EngineOptions& options)
     : settings(executor_settings(options)),
       layout(model.plan, settings),
       window(model.plan.window()),
+      sequences(options.sequences),
       available(std::max(available_memory(), kHeadroom) - kHeadroom),
       context(options.context == 0 ? model.trained_context : options.context),
       weights_mapped(layout.weight_bytes + layout.workspace_bytes +
@@ -43,6 +50,15 @@ Budget::Budget(const Model& model, const EngineOptions& options)
   while (options.context == 0 && total_bytes() > allowed && context > kLeastContext) {
     context = std::max(kLeastContext, context * 7 / 8 / kLeastContext * kLeastContext);
   }
+  const size_t checkpoint_bytes =
+      (pages(window) + 1) * layout.window_page_bytes + layout.sequence_state_bytes;
+  const size_t usual = kSpareContexts * cache_bytes(context) + kSpareCheckpoints * checkpoint_bytes;
+  spare_cache_bytes = std::min(options.spare_cache_bytes.value_or(std::min(usual, kMostSpareBytes)),
+                               (allowed - std::min(allowed, total_bytes())) / 2);
+}
+
+size_t Budget::least_cache_bytes() const {
+  return std::max(cache_bytes(context), sequences * cache_bytes(context / sequences));
 }
 
 size_t Budget::pages(size_t tokens) const { return divide_up(tokens, kPagePositions); }

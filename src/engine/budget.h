@@ -10,9 +10,15 @@ namespace hearth {
 struct Budget {
   Budget(const Model& model, const EngineOptions& options);
 
+  // Of one sequence.
   size_t cache_bytes(size_t tokens) const;
+  // For the whole context, spread over the sequences that must fit together.
+  size_t least_cache_bytes() const;
+  // With the spare room in which finished sequences stay.
+  size_t cache_capacity_bytes() const { return least_cache_bytes() + spare_cache_bytes; }
+
   size_t total_bytes() const {
-    return (weights_mapped ? 0 : layout.weight_bytes) + layout.workspace_bytes + cache_bytes(context);
+    return (weights_mapped ? 0 : layout.weight_bytes) + layout.workspace_bytes + least_cache_bytes();
   }
 
   // Fails, with the figures, if the total is more than is available.
@@ -25,9 +31,11 @@ struct Budget {
   cpu::Settings settings;
   cpu::MemoryLayout layout;
   size_t window;
+  size_t sequences;
   size_t available;
   size_t context;
   bool weights_mapped;  // from a file, because they do not fit
+  size_t spare_cache_bytes = 0;
 };
 
 }  // namespace hearth

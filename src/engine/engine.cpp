@@ -1,10 +1,14 @@
 #include "engine/engine.h"
 
+#include <algorithm>
 #include <cassert>
+#include <cstring>
+#include <utility>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/log.h"
-#include "cache/page_table.h"
+#include "base/stopwatch.h"
 #include "cpu/executor.h"
 #include "engine/packed_weights.h"
 
@@ -26,106 +30,95 @@ Budget fitting_budget(const Model& model, const EngineOptions& options) {
 
 }  // namespace
 
-struct Sequence::State {
-  State(PagePool& pool, PagePool& window_pool, const Budget& budget)
-      : pages(pool, budget.context), window_pages(window_pool, budget.context), window(budget.window) {
-    tokens.reserve(budget.context);
-    if (const size_t bytes = budget.layout.sequence_state_bytes) recurrent.emplace(bytes).commit(bytes);
-  }
-
-  // The first position that a token at `position` sees in layers with a window.
-  size_t window_begin(size_t position) const { return position + 1 - std::min(position + 1, window); }
-
-  std::vector<Token> tokens;
-  PageTable pages;
-  PageTable window_pages;
-  size_t window;  // 0 if no layer has one
-  std::optional<Reservation> recurrent;
-};
-
-Sequence::Sequence(std::unique_ptr<State> state) : state_(std::move(state)) {}
-Sequence::Sequence(Sequence&&) noexcept = default;
-Sequence& Sequence::operator=(Sequence&&) noexcept = default;
-Sequence::~Sequence() = default;
-
-std::span<const Token> Sequence::tokens() const { return state_->tokens; }
-
-void Sequence::truncate(size_t length) {
-  if (length >= state_->tokens.size()) return;
-  if (state_->recurrent || state_->window_begin(length) < state_->window_pages.first_position()) length = 0;
-  state_->tokens.resize(length);
-  state_->pages.resize(length);
-  if (state_->window != 0) state_->window_pages.resize(length);
-}
-
 struct Engine::State {
-  State(const ModelFiles& files, const EngineOptions& options)
-      : model(build_model(files, options.quant, options.context, options.pooling)),
+  State(const ModelFiles& model_files, const EngineOptions& options)
+      : files(model_files),
+        model(build_model(files, options.quant, options.context, options.pooling)),
         budget(fitting_budget(model, options)),
-        pool(budget.settings.threads),
-        weights(files, model.plan, budget, pool),
-        executor(model.plan, budget.layout, *budget.settings.kernels, weights.data(), pool),
-        pages(budget.layout.page_bytes, budget.pages(budget.context)),
-        window_pages(budget.layout.window_page_bytes, budget.pages(budget.context)) {
+        // Loading takes too long for a turn on threads that other models are using.
+        weights(files, model.plan, budget, *std::make_unique<ThreadPool>(budget.settings.threads)),
+        shared(options.pool ? options.pool : std::make_shared<SharedPool>(budget.settings.threads)),
+        executor(model.plan, budget.layout, *budget.settings.kernels, weights.data(), shared->pool()),
+        cache({budget.layout.page_bytes, budget.layout.window_page_bytes, budget.layout.sequence_state_bytes},
+              budget.window, budget.cache_capacity_bytes()) {
     rows.reserve(options.step_rows);
     runs.reserve(options.step_rows);
+    run_sequences.reserve(options.step_rows);
     outputs.reserve(options.step_outputs);
+    copies.reserve(kPageKinds * options.step_rows);
   }
 
-  // Does all that can fail, and changes no sequence.
+  static PerKind missing_pages(std::span<const Feed> feeds) {
+    PerKind total = {};
+    for (const Feed& feed : feeds) {
+      feed.sequence->slide_window();
+      const PerKind missing = feed.sequence->missing_pages(feed.tokens.size());
+      for (size_t kind = 0; kind < kPageKinds; ++kind) total[kind] += missing[kind];
+    }
+    return total;
+  }
+
+  // Does all that can fail.
   void admit(std::span<const Feed> feeds) {
-    size_t missing = 0;
+    const PerKind missing = missing_pages(feeds);
+    bool is_full = cache.lacking_bytes(missing) > 0;
     for (const Feed& feed : feeds) {
       for (const Token token : feed.tokens) {
         if (static_cast<size_t>(token) >= model.vocabulary) {
           fail("token {} is outside the model's vocabulary of {}", token, model.vocabulary);
         }
       }
-      const Sequence::State& sequence = *feed.sequence->state_;
-      const size_t length = sequence.tokens.size() + feed.tokens.size();
+      const size_t length = feed.sequence->tokens().size() + feed.tokens.size();
       if (model.has_position_table && length > model.trained_context) {
         fail("the text has {} tokens, but this model has positions for only {}", length,
              model.trained_context);
       }
-      missing += sequence.pages.missing_pages(length);
+      is_full |= length > budget.context;
     }
-    if (missing > pages.available())
-      fail("the context of {} tokens is full; use a larger one (-c)", budget.context);
-    pages.prepare(missing);
-    if (budget.window != 0) window_pages.prepare(missing);
+    if (is_full) fail("the context of {} tokens is full; use a larger one (-c)", budget.context);
+    cache.prepare(missing);
   }
 
   void add(const Feed& feed) {
-    assert(feed.outputs <= feed.tokens.size());
-    Sequence::State& sequence = *feed.sequence->state_;
-    assert(!model.is_encoder || sequence.tokens.empty());
-    const size_t end = sequence.tokens.size() + feed.tokens.size();
-    sequence.pages.resize(end);
-    if (sequence.window != 0) {
-      sequence.window_pages.drop_before(sequence.window_begin(sequence.tokens.size()));
-      sequence.window_pages.resize(end);
-    }
-    runs.push_back({rows.size(), feed.tokens.size(), sequence.pages.pages(), sequence.window_pages.pages(),
-                    sequence.recurrent ? sequence.recurrent->data() : nullptr});
-    for (const Token token : feed.tokens) {
-      const auto position = static_cast<uint32_t>(sequence.tokens.size());
+    assert(feed.has_drafts ? feed.outputs == feed.tokens.size() : feed.outputs <= feed.tokens.size());
+    const size_t begin = feed.sequence->tokens().size();
+    const size_t end = begin + feed.tokens.size();
+    assert(!model.is_encoder || begin == 0);
+    Run& run = runs.emplace_back(feed.sequence->extend(feed.tokens, copies));
+    run.first_row = rows.size();
+    if (feed.has_drafts) run.journal_row = outputs.size();
+    run_sequences.push_back(feed.sequence);
+    for (auto position = static_cast<uint32_t>(begin); position < end; ++position) {
       if ((model.is_encoder ? position + 1 : end - position) <= feed.outputs) outputs.push_back(rows.size());
-      rows.push_back({token, position, model.is_encoder ? static_cast<uint32_t>(end) : position + 1,
-                      feed.segments.empty() ? 0U : feed.segments[feed.tokens.size() - (end - position)]});
-      sequence.tokens.push_back(token);
+      rows.push_back({feed.tokens[position - begin], position,
+                      model.is_encoder ? static_cast<uint32_t>(end) : position + 1,
+                      feed.segments.empty() ? 0U : feed.segments[position - begin]});
     }
   }
 
+  void copy_pages() {
+    constexpr size_t kPartsPerThread = 2;
+    const size_t parts = kPartsPerThread * shared->pool().threads();
+    shared->pool().for_each(copies.size() * parts, [&](size_t unit, size_t /*thread*/) {
+      const PageCopy& copy = copies[unit / parts];
+      const size_t from = copy.bytes * (unit % parts) / parts;
+      std::memcpy(copy.to + from, copy.from + from, copy.bytes * (unit % parts + 1) / parts - from);
+    });
+  }
+
+  const ModelFiles& files;
   Model model;
   Budget budget;
-  ThreadPool pool;
   PackedWeights weights;
+  std::shared_ptr<SharedPool> shared;
   cpu::Executor executor;
-  PagePool pages;
-  PagePool window_pages;
+  CacheMemory cache;
+  // The last step.
   std::vector<Row> rows;
   std::vector<Run> runs;
+  std::vector<const Sequence*> run_sequences;
   std::vector<uint32_t> outputs;
+  std::vector<PageCopy> copies;
 };
 
 Engine::Engine(const ModelFiles& files, const EngineOptions& options)
@@ -135,24 +128,72 @@ Engine::~Engine() = default;
 
 size_t Engine::context() const { return state_->budget.context; }
 size_t Engine::vocabulary() const { return state_->model.vocabulary; }
-size_t Engine::threads() const { return state_->pool.threads(); }
+size_t Engine::threads() const { return state_->budget.settings.threads; }
 size_t Engine::step_rows() const { return state_->budget.settings.rows; }
 std::span<const double> Engine::op_seconds() const { return state_->executor.op_seconds(); }
+size_t Engine::step_outputs() const { return state_->budget.settings.outputs; }
 const Model& Engine::model() const { return state_->model; }
+const Budget& Engine::budget() const { return state_->budget; }
+CacheMemory& Engine::cache() { return state_->cache; }
+SharedPool& Engine::shared_pool() { return *state_->shared; }
 
-Sequence Engine::new_sequence() {
-  return Sequence(std::make_unique<Sequence::State>(state_->pages, state_->window_pages, state_->budget));
+// What one page of tokens leaves in the cache stands for settings, kernels and layouts, so no version number
+// has to be kept in step with them.
+uint64_t Engine::stamp() {
+  const cpu::Settings& settings = budget().settings;
+  std::string facts = fmt::format("{} {} {} {};", settings.kernels->name, settings.key_bits,
+                                  settings.value_bits, budget().window);
+  for (const MappedFile& file : state_->files.mappings) facts += file.identity();
+  std::vector<Token> tokens(std::min({kPagePositions, context(), step_rows()}));
+  for (size_t at = 0; at < tokens.size(); ++at) tokens[at] = static_cast<Token>(at * 7919 % vocabulary());
+  Sequence probe = new_sequence();
+  const Feed feed{&probe, tokens};
+  step({&feed, 1});
+
+  uint64_t hash =
+      hash_bytes(facts.append(reinterpret_cast<const char*>(logits(0).data()), logits(0).size_bytes()));
+  const Checkpoint checkpoint = probe.checkpoint(Holder::User);
+  for (const PageTable* table : {&probe.pages(), &checkpoint.window_pages, &checkpoint.state}) {
+    for (const char* page : table->held()) hash = hash_bytes({page, table->page_bytes()}, hash);
+  }
+  return hash;
 }
 
-void Engine::step(std::span<const Feed> feeds) {
+Sequence Engine::new_sequence() { return {state_->cache, context()}; }
+
+size_t Engine::lacking_bytes(std::span<const Feed> feeds) {
+  return state_->cache.lacking_bytes(State::missing_pages(feeds));
+}
+
+double Engine::step(std::span<const Feed> feeds) {
   State& state = *state_;
   state.admit(feeds);
   state.rows.clear();
   state.runs.clear();
+  state.run_sequences.clear();
   state.outputs.clear();
+  state.copies.clear();
   for (const Feed& feed : feeds) state.add(feed);
-  assert(state.rows.size() <= step_rows() && state.outputs.size() <= state.budget.settings.outputs);
+  assert(state.rows.size() <= step_rows() && state.outputs.size() <= step_outputs());
+
+  const SharedPool::Turn turn(*state.shared);
+  const Stopwatch stopwatch;
+  state.copy_pages();
   state.executor.run({state.rows, state.runs, state.outputs});
+  return stopwatch.seconds();
+}
+
+void Engine::accept(Sequence& sequence, size_t count) {
+  State& state = *state_;
+  Run run = state.runs[std::ranges::find(state.run_sequences, &sequence) - state.run_sequences.begin()];
+  const std::optional<size_t> journal_row = std::exchange(run.journal_row, {});
+  assert(journal_row && count > 0 && count <= run.rows);
+  sequence.drop_drafts(sequence.tokens().size() - run.rows + count);
+  if (run.state == nullptr || !journal_row) return;
+  const std::span<const Row> rows = std::span(state.rows).subspan(std::exchange(run.first_row, 0), count);
+  run.rows = count;
+  const SharedPool::Turn turn(*state.shared);
+  state.executor.replay({rows, {&run, 1}, {}}, *journal_row);
 }
 
 std::span<float> Engine::logits(size_t output) { return state_->executor.result(output); }

@@ -6,43 +6,30 @@
 #include <vector>
 
 #include "base/token.h"
+#include "cache/sequence.h"
+#include "engine/shared_pool.h"
 #include "formats/model_files.h"
 #include "models/pooling.h"
 
 namespace hearth {
 
+struct Budget;
 struct Model;
 
 struct EngineOptions {
   size_t threads = 0;        // 0: every core that this process may use
-  size_t context = 0;        // tokens in the cache; 0: the trained length, shrunk to fit in memory
+  size_t context = 0;        // tokens in a sequence; 0: the trained length, shrunk to fit in memory
   size_t step_rows = 512;    // most tokens in one step
-  size_t step_outputs = 16;  // most rows of logits from one step
+  size_t step_outputs = 64;  // most rows of logits from one step
   size_t key_bits = 16;      // of each cached value: 16, 8 or 4
   size_t value_bits = 16;
   std::optional<TensorType> quant = {};  // the type that float matrices take on the way in
   Pooling pooling = Pooling::None;       // in place of the model's own
   bool embeds = false;                   // otherwise a model with pooling is refused
-};
-
-// The tokens that the engine has read for one stream, and their place in the cache.
-class Sequence {
- public:
-  Sequence(Sequence&&) noexcept;
-  Sequence& operator=(Sequence&&) noexcept;
-  ~Sequence();
-
-  std::span<const Token> tokens() const;
-
-  // Forgets all but the first `length` tokens, or more where the cache cannot go back to that point:
-  // see tokens() afterwards.
-  void truncate(size_t length);
-
- private:
-  friend class Engine;
-  struct State;
-  explicit Sequence(std::unique_ptr<State> state);
-  std::unique_ptr<State> state_;
+  size_t sequences = 1;  // that must fit in the cache together, with a share of the context each
+  // Cache beyond that, as far as memory allows. Unset: a few more contexts, and 8 GiB at most.
+  std::optional<size_t> spare_cache_bytes = {};
+  std::shared_ptr<SharedPool> pool = {};  // in place of `threads` of its own
 };
 
 // Tokens to append to a sequence in a step. For an encoder they are a whole input, and the sequence is empty.
@@ -51,6 +38,7 @@ struct Feed {
   std::span<const Token> tokens;
   size_t outputs = 1;  // how many of the last tokens need their logits; for an encoder, of the first
   std::span<const uint8_t> segments = {};  // for each token, which text of a pair it is in: 0 or 1
+  bool has_drafts = false;  // then every token has an output, and accept() must follow the step
 };
 
 // Tokens in, logits out. A token's logits depend only on the tokens before it in its sequence.
@@ -60,24 +48,47 @@ class Engine {
   Engine(const ModelFiles& files, const EngineOptions& options);
   ~Engine();
 
-  size_t context() const;  // of all sequences together
+  size_t context() const;
   size_t vocabulary() const;
   size_t threads() const;
   size_t step_rows() const;
   const Model& model() const;
   std::span<const double> op_seconds() const;  // spent so far in each op of the model's plan
+  size_t step_outputs() const;
+  const Budget& budget() const;
+  CacheMemory& cache();
+
+  // Differs if a cache that another engine filled would be wrong for this one. Call it before any step.
+  uint64_t stamp();
 
   Sequence new_sequence();
 
-  // Runs one step over at most step_rows() tokens, with each sequence in one feed at most.
-  // Fails, changing nothing, if the cache is full.
-  void step(std::span<const Feed> feeds);
+  // The cache memory that has to be freed before this step can run.
+  size_t lacking_bytes(std::span<const Feed> feeds);
+
+  // Runs one step over at most step_rows() tokens, with each sequence in one feed at most, and returns the
+  // seconds that it took once it had the threads. Fails, adding no token, if the cache is full.
+  double step(std::span<const Feed> feeds);
+
+  // Keeps the first `count` tokens of one of the last step's feeds, which had drafts.
+  void accept(Sequence& sequence, size_t count);
+
+  // Calls work(unit) for each unit, on the engine's threads. It must not throw.
+  template <class Work>
+  void for_each(size_t units, const Work& work) {
+    if (units == 1) return work(0);
+    if (units == 0) return;
+    const SharedPool::Turn turn(shared_pool());
+    shared_pool().pool().for_each(units, [&](size_t unit, size_t /*thread*/) { work(unit); });
+  }
 
   // [vocabulary] for the last step's outputs, counted in the order of its feeds. Callers may change them.
   // A model with pooling gives a token's hidden state, or its scores, in their place.
   std::span<float> logits(size_t output);
 
  private:
+  SharedPool& shared_pool();
+
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/token.h"
+#include "draft/options.h"
 #include "draft/statistics.h"
 
 // The plain data that the scheduler takes and reports.
@@ -34,6 +35,16 @@ struct Timings {
   size_t reply_tokens = 0;  // the end token included; the first comes with the prompt's last step
   double reply_seconds = 0;
   DraftStatistics drafts = {};
+
+  Timings& operator+=(const Timings& other) {
+    cached_tokens += other.cached_tokens;
+    prompt_tokens += other.prompt_tokens;
+    prompt_seconds += other.prompt_seconds;
+    reply_tokens += other.reply_tokens;
+    reply_seconds += other.reply_seconds;
+    drafts += other.drafts;
+    return *this;
+  }
 };
 
 struct Counters {
@@ -47,20 +58,13 @@ struct Counters {
   size_t cache_capacity_bytes = 0;
 };
 
-struct DraftOptions {
-  bool ngram_map = true;
-  bool shared_table = true;
-  bool mtp_head = true;     // if the model has one
-  size_t most_tokens = 48;  // in one draft
-  size_t least_tokens = 0;  // a shorter draft is not tried
-};
-
 struct SchedulerOptions {
   size_t parallel = 64;        // most replies in progress; the others wait
   double slice_seconds = 0.2;  // the most that reading prompts adds to a step while others generate
-  bool keep_cache = true;      // false: nothing outlives its request
+  bool keep_cache = true;      // false: no request uses what an earlier one computed
   std::filesystem::path cache_folder = {};  // where the cache survives a restart; empty: nowhere
   size_t cache_folder_bytes = size_t{16} << 30;
+  double save_delay_seconds = 5;  // of quiet, before the cache goes to that folder
   DraftOptions drafts = {};
 };
 

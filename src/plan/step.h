@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/token.h"
@@ -26,6 +27,9 @@ struct Run {
   std::span<char* const> pages;         // by position / kPagePositions
   std::span<char* const> window_pages;  // the same for layers with a window; null behind it
   char* state = nullptr;                // of the recurrent layers; what it holds is ignored at position 0
+  // Set for rows that may be taken back. They leave the state as it is, and their inputs go into a journal
+  // from this row on, to be replayed into the state once it is known how many of them stay.
+  std::optional<size_t> journal_row = {};
 };
 
 // One pass through a plan. Reading a prompt, generating and checking drafts are all this.

@@ -14,28 +14,6 @@
 #include "sampling/options.h"
 
 // What a caller asks of a Service, and what comes back.
-//
-//   struct ServiceOptions {
-//     EngineOptions engine;        // `pool`, a shared_ptr<SharedPool>, lets models and embedders share
-//     threads SchedulerOptions scheduler; std::optional<TemplateSource> chat_template;
-//   };
-//   class Service {                // every method may be called on any thread
-//     Service(ModelFiles files, ServiceOptions options);
-//     ~Service();                  // cancels what is left, and saves the cache
-//     const ModelFiles& files() const;
-//     const Tokenizer& tokenizer() const;
-//     const Model& model() const;
-//     size_t context() const;
-//     size_t vocabulary() const;
-//     size_t memory_bytes() const;                      // weights, workspace and the cache's capacity
-//     const std::optional<TemplateSource>& template_source() const;
-//     const ChatTemplate& chat_template() const;        // fails if there is none
-//     // Renders, tokenizes and validates on the caller's thread, and throws Error, PromptTooLong or
-//     QueueFull. Ticket submit(Request request, Listener listener);
-//     // The same, but waits, and calls the listener on the caller's thread.
-//     void run(Request request, const Listener& listener);
-//     Counters counters() const;
-//   };
 namespace hearth {
 
 struct Request {
@@ -60,7 +38,7 @@ struct Started {
 };
 
 // After each slice of the prompt.
-struct Progress {
+struct PromptProgress {
   size_t prompt_tokens = 0;
   size_t cached_tokens = 0;
   size_t done_tokens = 0;  // the cached ones included
@@ -96,7 +74,7 @@ struct Failed {
   std::string message;
 };
 
-using Event = std::variant<Started, Progress, PromptScores, Output, Finished, Failed>;
+using Event = std::variant<Started, PromptProgress, PromptScores, Output, Finished, Failed>;
 
 // Called on the engine's thread, perhaps before submit() returns, and dropped after the last event. It must
 // not block. It may cancel and submit, but not destroy the service.

@@ -1,128 +1,188 @@
 #include "service/service.h"
 
 #include <algorithm>
-#include <chrono>
-#include <utility>
+#include <condition_variable>
 
-#include "base/error.h"
-#include "sampling/sampler.h"
+#include "base/hash.h"
+#include "base/limits.h"
+#include "engine/budget.h"
+#include "service/choice.h"
 
 namespace hearth {
 namespace {
 
-class Stopwatch {
+// A prompt that is too long is still counted this far past the context, so that the refusal can give its
+// size.
+constexpr size_t kCountedExcess = 1'000'000;
+constexpr std::chrono::milliseconds kInterruptPoll{20};
+
+ServiceOptions completed(ServiceOptions options, const ModelFiles& files) {
+  if (!options.chat_template) options.chat_template = find_template(files);
+  EngineOptions& engine = options.engine;
+  engine.step_outputs = std::min(std::max(engine.step_outputs, options.scheduler.parallel), engine.step_rows);
+  return options;
+}
+
+void check_limit(const char* what, size_t value, size_t limit) {
+  if (value > limit) fail("{} is {}, over the limit of {}", what, value, limit);
+}
+
+// Carries events to the thread that waits for them.
+class Mailbox {
  public:
-  // Seconds since the last call, or since construction.
-  double lap() {
-    const Clock::time_point start = std::exchange(start_, Clock::now());
-    return std::chrono::duration<double>(start_ - start).count();
+  void put(Event event) {
+    const std::lock_guard lock(mutex_);
+    events_.push_back(std::move(event));
+    filled_.notify_one();
+  }
+
+  std::vector<Event> take_for(std::chrono::milliseconds time) {
+    std::unique_lock lock(mutex_);
+    filled_.wait_for(lock, time, [&] { return !events_.empty(); });
+    return std::exchange(events_, {});
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
+  std::mutex mutex_;
+  std::condition_variable filled_;
+  std::vector<Event> events_;
 };
-
-SamplingOptions with_bans(SamplingOptions sampling, const std::vector<Token>& banned) {
-  for (const Token token : banned) {
-    sampling.logit_bias.push_back({token, -std::numeric_limits<double>::infinity()});
-  }
-  return sampling;
-}
 
 }  // namespace
 
-Service::Service(ModelFiles files, const EngineOptions& options, std::optional<TemplateSource> chat_template)
+Service::Service(ModelFiles files, ServiceOptions options)
     : files_(std::move(files)),
+      options_(completed(std::move(options), files_)),
       tokenizer_(files_),
-      template_source_(chat_template ? std::move(chat_template) : find_template(files_)),
-      engine_(files_, options),
-      sequence_(engine_.new_sequence()) {}
-
-const ChatTemplate& Service::chat_template() {
-  if (!template_source_) fail("the model has no chat template; give one with --chat-template-file");
-  if (!template_) template_.emplace(*template_source_, &tokenizer_);
-  return *template_;
-}
-
-Reply Service::chat(const Conversation& conversation, const ReplyOptions& options,
-                    const ReplyListener& listener) {
-  const ChatPrompt prompt = chat_template().prompt(conversation);
-  return generate(prompt.tokens, prompt.reply, options, listener);
-}
-
-Reply Service::complete(std::string_view text, const ReplyOptions& options, const ReplyListener& listener) {
-  return generate(tokenizer_.encode(text), {}, options, listener);
-}
-
-Reply Service::generate(std::span<const Token> prompt, const ReplyContext& reply_context,
-                        const ReplyOptions& options, const ReplyListener& listener) {
-  if (prompt.empty()) fail("the prompt is empty");
-  if (prompt.size() >= context()) throw PromptTooLong(prompt.size(), context());
-  const bool in_chat = reply_context.format != nullptr;
-  const std::vector<Token> ends = end_tokens(in_chat);
-  Sampler sampler(options.ignore_eos ? with_bans(options.sampling, ends) : options.sampling, vocabulary());
-  ReplyParser parser(reply_context, options.stop_strings);
-
-  Reply reply;
-  Timings& timings = reply.timings;
-  const auto emit = [&](const std::vector<ReplyDelta>& deltas) {
-    append(reply.message, deltas);
-    for (const ReplyDelta& delta : deltas) listener(delta);
-  };
-
-  Stopwatch stopwatch;
-  keep_common_prefix(prompt);
-  timings.cached_tokens = sequence_.tokens().size();
-  const bool has_read_prompt = read(prompt.subspan(timings.cached_tokens), options);
-  timings.prompt_tokens = sequence_.tokens().size() - timings.cached_tokens;
-  timings.prompt_seconds = stopwatch.lap();
-
-  reply.finish = [&] {
-    if (!has_read_prompt) return Finish::Cancelled;
-    if (options.max_tokens == 0) return Finish::TokenLimit;
-    while (true) {
-      const Token token = sampler.sample(engine_.logits(0), sequence_.tokens());
-      ++timings.reply_tokens;
-      if (std::ranges::binary_search(ends, token)) return Finish::EndOfTurn;
-      emit(parser.push(tokenizer_.piece(token), token));
-      if (parser.stopped_by() != nullptr) return Finish::StopString;
-      if (timings.reply_tokens == options.max_tokens) return Finish::TokenLimit;
-      if (prompt.size() + timings.reply_tokens == context()) return Finish::ContextFull;
-      if (!read({&token, 1}, options)) return Finish::Cancelled;
-    }
-  }();
-  emit(parser.finish());
-  timings.reply_seconds = stopwatch.lap();
-  return reply;
-}
-
-// Never the whole prompt: reading its last token is what gives the logits.
-void Service::keep_common_prefix(std::span<const Token> prompt) {
-  const auto differs = std::ranges::mismatch(prompt.first(prompt.size() - 1), sequence_.tokens()).in1;
-  sequence_.truncate(differs - prompt.begin());
-}
-
-// Leaves the logits of the last token in the engine. Returns false if cancelled first.
-bool Service::read(std::span<const Token> tokens, const ReplyOptions& options) {
-  while (!tokens.empty()) {
-    if (options.cancelled != nullptr && *options.cancelled) return false;
-    const size_t count = std::min(tokens.size(), engine_.step_rows());
-    const Feed feed{&sequence_, tokens.first(count), count == tokens.size() ? 1U : 0U};
-    engine_.step({&feed, 1});
-    tokens = tokens.subspan(count);
-  }
-  return true;
-}
-
-// In rising order.
-std::vector<Token> Service::end_tokens(bool in_chat) const {
-  const Token end_of_turn = in_chat ? template_->end_of_turn().value_or(-1) : -1;
-  std::vector<Token> ends;
+      engine_(files_, options_.engine),
+      scheduler_(engine_, options_.scheduler) {
   for (Token token = 0; static_cast<size_t>(token) < std::min(vocabulary(), tokenizer_.size()); ++token) {
-    if (token == end_of_turn || tokenizer_.is_end_of_generation(token)) ends.push_back(token);
+    if (tokenizer_.is_end_of_generation(token)) end_tokens_.push_back(token);
   }
-  return ends;
+}
+
+size_t Service::memory_bytes() const {
+  return engine_.budget().total_bytes() + engine_.budget().spare_cache_bytes;
+}
+
+const ChatTemplate& Service::chat_template() const {
+  if (!options_.chat_template) fail("the model has no chat template; give one with --chat-template-file");
+  const std::lock_guard lock(template_mutex_);
+  return template_ ? *template_ : template_.emplace(*options_.chat_template, &tokenizer_);
+}
+
+void Service::validate(const Request& request) const {
+  hearth::validate(request.sampling, vocabulary());
+  if (request.choices == 0) fail("n must be 1 or more");
+  check_limit("n", request.choices, limits::kChoices);
+  check_limit("top_logprobs", request.logprobs.value_or(0), limits::kTopLogprobs);
+}
+
+void Service::check_prompt(std::span<const Token> tokens) const {
+  if (tokens.empty()) fail("the prompt is empty");
+  if (tokens.size() >= context()) throw PromptTooLong(tokens.size(), context());
+  for (const Token token : tokens) {
+    if (static_cast<size_t>(token) < vocabulary()) continue;
+    fail("token {} of the prompt is outside the model's vocabulary of {}", token, vocabulary());
+  }
+}
+
+Exchange Service::prepare(Request& request, std::vector<Token>& tokens) const {
+  const size_t most_tokens = context() + kCountedExcess;
+  Exchange exchange{.tokenizer = tokenizer_, .end_tokens = end_tokens_};
+  const auto* conversation = std::get_if<Conversation>(&request.prompt);
+  if (conversation == nullptr) {
+    const auto* text = std::get_if<std::string>(&request.prompt);
+    tokens = text != nullptr ? tokenizer_.encode(*text, {.most_tokens = most_tokens})
+                             : std::move(std::get<std::vector<Token>>(request.prompt));
+    check_prompt(tokens);
+    exchange.map = PromptMap(tokens.size());
+    return exchange;
+  }
+  const ChatTemplate& chat = chat_template();
+  ChatPrompt prompt = chat.prompt(*conversation, most_tokens);
+  check_prompt(prompt.tokens);
+  exchange.map = PromptMap(*conversation, prompt, tokenizer_);
+  tokens = std::move(prompt.tokens);
+  exchange.reply = std::move(prompt.reply);
+  const auto is_known = [&](Token token) { return static_cast<size_t>(token) < vocabulary(); };
+  for (const std::optional<Token> end : {chat.end_of_turn(), chat.end_of_calls()}) {
+    if (end && is_known(*end)) exchange.end_tokens.push_back(*end);
+  }
+  if (request.reasoning_budget && exchange.reply.format) {
+    exchange.reasoning_close =
+        tokenizer_.encode(exchange.reply.format->reasoning_close, {.add_special = false});
+    if (std::ranges::all_of(exchange.reasoning_close, is_known))
+      exchange.reasoning_budget = request.reasoning_budget;
+  }
+  return exchange;
+}
+
+std::shared_ptr<void> Service::take_place_in_queue() {
+  const size_t before = open_requests_++;
+  std::shared_ptr<void> place(&open_requests_, [](std::atomic<size_t>* open) { --*open; });
+  if (before >= limits::kQueuedRequests + options_.scheduler.parallel) {
+    throw QueueFull(fmt::format("{} requests are already waiting; try again later", limits::kQueuedRequests));
+  }
+  return place;
+}
+
+Ticket Service::submit(Request request, Listener listener) {
+  validate(request);
+  std::shared_ptr<void> place = take_place_in_queue();
+  const auto prompt = std::make_shared<std::vector<Token>>();
+  const auto exchange = std::make_shared<Exchange>(prepare(request, *prompt));
+  exchange->listener = std::move(listener);
+  exchange->prompt_tokens = prompt->size();
+  exchange->stop_strings = std::move(request.stop_strings);
+  exchange->logs_misses = options_.logs_misses;
+  exchange->unfinished = request.choices;
+  exchange->place_in_queue = std::move(place);
+  if (request.ignore_eos) {
+    for (const Token token : exchange->end_tokens) {
+      request.sampling.logit_bias.push_back({token, -std::numeric_limits<double>::infinity()});
+    }
+  }
+
+  std::vector<Job> jobs;
+  for (size_t choice = 0; choice < request.choices; ++choice, ++request.sampling.seed) {
+    jobs.push_back({.prompt = prompt,
+                    .recipient = std::make_shared<Choice>(exchange, choice),
+                    .sampling = request.sampling,
+                    .max_tokens = request.max_tokens,
+                    .logprobs = request.logprobs,
+                    .score_prompt = request.prompt_logprobs && choice == 0,
+                    .scope = hash_bytes(request.cache_scope),
+                    .use_cache = request.use_cache,
+                    .turning_points = exchange->map.turning_points(),
+                    .cancelled = exchange->cancelled});
+  }
+  Ticket ticket{prompt->size(), [cancelled = exchange->cancelled] { *cancelled = true; }};
+  scheduler_.submit(std::move(jobs));
+  return ticket;
+}
+
+Reply Service::run(Request request, const Listener& listener, const std::atomic<bool>* interrupted) {
+  const auto mailbox = std::make_shared<Mailbox>();
+  const Ticket ticket =
+      submit(std::move(request), [mailbox](Event event) { mailbox->put(std::move(event)); });
+  const std::shared_ptr<void> cancel_on_leaving(nullptr, [&](void* /*nothing*/) { ticket.cancel(); });
+  Reply reply;
+  for (bool is_over = false; !is_over;) {
+    if (interrupted != nullptr && *interrupted) ticket.cancel();
+    for (Event& event : mailbox->take_for(kInterruptPoll)) {
+      if (const auto* failed = std::get_if<Failed>(&event)) fail("{}", failed->message);
+      if (const auto* output = std::get_if<Output>(&event); output != nullptr && output->choice == 0) {
+        append(reply.message, output->deltas);
+      }
+      if (const auto* finished = std::get_if<Finished>(&event)) {
+        is_over = finished->last;
+        if (finished->choice == 0) reply = {std::move(reply.message), finished->reason, finished->timings};
+      }
+      if (listener) listener(std::move(event));
+    }
+  }
+  return reply;
 }
 
 }  // namespace hearth

@@ -1,31 +1,25 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <limits>
+#include <mutex>
 #include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "chat/chat_template.h"
-#include "chat/conversation.h"
-#include "chat/reply_parser.h"
 #include "engine/engine.h"
-#include "engine/generation.h"
+#include "engine/scheduler.h"
 #include "formats/model_files.h"
-#include "sampling/options.h"
 #include "service/request.h"
 #include "tokenizer/tokenizer.h"
 
 namespace hearth {
 
-struct ReplyOptions {
-  SamplingOptions sampling;
-  size_t max_tokens = std::numeric_limits<size_t>::max();
-  std::vector<std::string> stop_strings;
-  bool ignore_eos = false;
-  const std::atomic<bool>* cancelled = nullptr;  // read before each step, those of the prompt too
+struct Exchange;
+
+struct ServiceOptions {
+  EngineOptions engine = {};
+  SchedulerOptions scheduler = {};
+  std::optional<TemplateSource> chat_template = {};  // in place of the model's own
+  bool logs_misses = true;                           // say where a prompt parts from the cache
 };
 
 struct Reply {
@@ -34,41 +28,49 @@ struct Reply {
   Timings timings = {};
 };
 
-using ReplyListener = std::function<void(const ReplyDelta&)>;
-
-// A loaded model as its callers see it. It serves one request at a time, and reads only the part of a prompt
-// that differs from the previous request. A request that fails leaves it ready for the next.
+// A loaded model as its callers see it: a conversation in, reply events out. Any thread may call it.
+// Destroying it cancels what is left and saves the cache.
 class Service {
  public:
-  // `chat_template` replaces the model's own.
-  Service(ModelFiles files, const EngineOptions& options, std::optional<TemplateSource> chat_template = {});
+  Service(ModelFiles files, ServiceOptions options);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
 
+  const ModelFiles& files() const { return files_; }
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  const Model& model() const { return engine_.model(); }
   size_t context() const { return engine_.context(); }
   size_t vocabulary() const { return engine_.vocabulary(); }
-  bool has_template() const { return template_source_.has_value(); }
+  size_t memory_bytes() const;  // weights, workspace and the cache's capacity
+  Counters counters() const { return scheduler_.counters(); }
 
-  // Compiled at first use, so that a model with a faulty template can still complete text.
-  const ChatTemplate& chat_template();
+  const std::optional<TemplateSource>& template_source() const { return options_.chat_template; }
+  // Compiled at first use, so that a model with a faulty template can still complete text. Fails if there is
+  // none.
+  const ChatTemplate& chat_template() const;
 
-  Reply chat(const Conversation& conversation, const ReplyOptions& options, const ReplyListener& listener);
-  // Continues `text`, in which control tokens count as such.
-  Reply complete(std::string_view text, const ReplyOptions& options, const ReplyListener& listener);
+  // Renders, tokenizes and validates on the caller's thread, and throws Error, PromptTooLong or QueueFull.
+  Ticket submit(Request request, Listener listener);
+
+  // The same, but waits for the first choice's reply, calls the listener on the caller's thread, and throws
+  // in place of a Failed event. It cancels the request once `interrupted` is set, as a signal handler may do.
+  Reply run(Request request, const Listener& listener = {}, const std::atomic<bool>* interrupted = nullptr);
 
  private:
-  Reply generate(std::span<const Token> prompt, const ReplyContext& reply_context,
-                 const ReplyOptions& options, const ReplyListener& listener);
-  void keep_common_prefix(std::span<const Token> prompt);
-  bool read(std::span<const Token> tokens, const ReplyOptions& options);
-  std::vector<Token> end_tokens(bool in_chat) const;
+  void validate(const Request& request) const;
+  void check_prompt(std::span<const Token> tokens) const;
+  Exchange prepare(Request& request, std::vector<Token>& tokens) const;
+  std::shared_ptr<void> take_place_in_queue();
 
   ModelFiles files_;
+  ServiceOptions options_;
   Tokenizer tokenizer_;
-  std::optional<TemplateSource> template_source_;
-  std::optional<ChatTemplate> template_;
+  mutable std::mutex template_mutex_;
+  mutable std::optional<ChatTemplate> template_;
   Engine engine_;
-  Sequence sequence_;
+  std::vector<Token> end_tokens_;
+  std::atomic<size_t> open_requests_ = 0;
+  Scheduler scheduler_;
 };
 
 }  // namespace hearth
