@@ -11,6 +11,9 @@
 namespace hearth {
 namespace {
 
+// A negative or fractional number would otherwise be converted without a word.
+size_t whole_number(const Json& value) { return value.get_ref<const Json::number_unsigned_t&>(); }
+
 void add_tensor(TensorTable& tensors, const std::string& name, const Json& entry, std::string_view data) {
   const auto dtype = entry.at("dtype").get<std::string>();
   const bool is_mxfp4_part = dtype == "U8" && (name.ends_with("_blocks") || name.ends_with("_scales"));
@@ -19,14 +22,15 @@ void add_tensor(TensorTable& tensors, const std::string& name, const Json& entry
     fail("tensor {} has the unsupported type {}; use a checkpoint in F32, F16 or BF16, or a GGUF", name,
          dtype);
   }
-  Tensor tensor{is_mxfp4_part ? TensorType::Bytes : type_from_name(dtype),
-                entry.at("shape").get<std::vector<size_t>>(),
-                {}};
+  Tensor tensor{is_mxfp4_part ? TensorType::Bytes : type_from_name(dtype), {}, {}};
+  for (const Json& length : entry.at("shape").get_ref<const Json::array_t&>()) {
+    tensor.shape.push_back(whole_number(length));
+  }
   if (tensor.shape.empty()) tensor.shape = {1};
   std::ranges::reverse(tensor.shape);
 
-  const auto begin = entry.at("data_offsets").at(0).get<size_t>();
-  const auto end = entry.at("data_offsets").at(1).get<size_t>();
+  const auto begin = whole_number(entry.at("data_offsets").at(0));
+  const auto end = whole_number(entry.at("data_offsets").at(1));
   if (end > data.size())
     fail("the file is truncated: tensor {} reaches past its end; download it again", name);
   const size_t bytes = is_mxfp4_part

@@ -46,7 +46,7 @@ class Reader {
       fail("tokenizer.ggml.model is '{:.100}'; supported are gpt2, llama, gemma4, bert, t5 and whitespace",
            model);
     }
-    if (result_.spelling == Spelling::SpaceMarks) {
+    if (result_.spelling == Spelling::SpaceMarks && result_.algorithm != Algorithm::WordPiece) {
       result_.pipeline.spacing.push_back(rewrites::replace(std::string(kSpaceMark), " "));
     }
     read_specials();

@@ -32,7 +32,8 @@ WordTables::WordTables(const Vocabulary& tokens, const Definition& definition)
     : vocabulary(tokens),
       model(make_word_model(tokens, definition)),
       encodes_itself(tokens.size()),
-      prefers_whole_words(definition.prefers_whole_words) {
+      prefers_whole_words(definition.prefers_whole_words),
+      grows_with_word(definition.algorithm != Algorithm::WordPiece) {
   if (definition.algorithm == Algorithm::Pairs && spells_wide_characters(tokens)) seams.emplace(tokens);
 }
 
@@ -164,7 +165,7 @@ void WordEncoder::encode_long_word(std::string_view word) {
   // the longest piece, so this start is, unless it has unknown characters.
   const size_t start = tokens_.size();
   const size_t longest = std::max<size_t>(tables_.vocabulary.longest_piece(), 4);
-  if (const size_t room = most_tokens_ - start; word.size() / longest > room) {
+  if (const size_t room = most_tokens_ - start; tables_.grows_with_word && word.size() / longest > room) {
     tables_.model->encode(word.substr(0, std::min((room + 2) * longest, limits::kWordBytes)), scratch_,
                           tokens_);
     if (tokens_.size() - start > room + 1) return;

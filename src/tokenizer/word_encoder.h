@@ -23,6 +23,7 @@ struct WordTables {
   // depend on it.
   mutable std::vector<std::atomic<bool>> encodes_itself;
   bool prefers_whole_words;
+  bool grows_with_word;        // a longer word gives more tokens, where WordPiece gives up with one
   std::optional<Seams> seams;  // where cutting at them leaves the result as it is
 };
 
