@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <climits>
 #include <csignal>
@@ -19,6 +20,7 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime{1000};
 // After this, a spinning thread offers its core to any other that wants it.
 constexpr std::chrono::microseconds kGreedyTime{50};
+constexpr std::chrono::milliseconds kTimeBetweenLooks{2};
 // Stacks count against memory limits, and the default of 8 MiB adds up on many cores.
 constexpr size_t kStackBytes = size_t{1} << 20;
 
@@ -57,6 +59,7 @@ uint32_t ThreadPool::Signal::await_change(uint32_t seen) {
 
 ThreadPool::ThreadPool(size_t threads) : shares_(threads) {
   workers_.reserve(threads);
+  shares_[0].core = sched_getcpu();
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
@@ -86,12 +89,36 @@ void ThreadPool::stop() {
   for (const pthread_t worker : workers_) pthread_join(worker, nullptr);
 }
 
+// Linux can leave two busy threads on one core for a second while another core idles. A worker that finds
+// itself beside another thread of the pool therefore moves, but it is not pinned: the system may move it
+// again.
+void ThreadPool::find_free_core(size_t thread) {
+  const int current = sched_getcpu();
+  shares_[thread].core = current;
+  const auto is_here = [&](const Share& other) { return other.core == current; };
+  cpu_set_t allowed;
+  if (std::none_of(shares_.begin(), shares_.begin() + thread, is_here) ||
+      sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t unused = allowed;
+  for (const Share& share : shares_) CPU_CLR(share.core, &unused);
+  if (sched_setaffinity(0, sizeof unused, &unused) != 0) return;
+  sched_setaffinity(0, sizeof allowed, &allowed);
+  shares_[thread].core = sched_getcpu();
+}
+
 void* ThreadPool::serve(void* share) {
   const auto* own = static_cast<const Share*>(share);
   ThreadPool& pool = *own->pool;
+  const size_t thread = own - pool.shares_.data();
+  std::chrono::steady_clock::time_point next_look;
   for (uint32_t seen = 0; !pool.stopping_;) {
+    if (const auto now = std::chrono::steady_clock::now(); now >= next_look) {
+      pool.find_free_core(thread);
+      next_look = now + kTimeBetweenLooks;
+    }
     seen = pool.started_.await_change(seen);
-    pool.work(own - pool.shares_.data());
+    pool.work(thread);
   }
   return nullptr;
 }
@@ -101,6 +128,7 @@ void ThreadPool::run(size_t units, const void* context, Function function) {
     for (size_t unit = 0; unit < units; ++unit) function(context, unit, 0);
     return;
   }
+  if (const int core = sched_getcpu(); shares_[0].core != core) shares_[0].core = core;
   function_ = function;
   context_ = context;
   const uint32_t goal = finished_.value + units;

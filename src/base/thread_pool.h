@@ -46,10 +46,13 @@ class ThreadPool {
   struct alignas(64) Share {
     std::atomic<uint64_t> range = 0;  // units not yet taken: the first in the low half, the end in the high
     ThreadPool* pool = nullptr;
+    alignas(64) std::atomic<int> core = -1;  // where its thread last ran
   };
 
   void run(size_t units, const void* context, Function function);
   void work(size_t thread);
+
+  void find_free_core(size_t thread);
   void stop();
   static void* serve(void* share);
 
