@@ -90,9 +90,9 @@ inline void multiply(const ProductTask& task) {
   tile.columns = task.columns;
   for (size_t strip = task.first_strip; strip < task.end_strip; ++strip) {
     tile.strip = task.weights + strip * strip_bytes;
-    tile.lookahead = {tile.strip + distance, 0, passes == 1};
+    tile.lookahead = {tile.strip + distance, tile.strip + distance, 0, passes == 1};
     if (task.upcoming != nullptr && strip + 1 == task.end_strip) {
-      tile.lookahead.next = task.upcoming + (passes == 1 ? 0 : kPrefetchBytes);
+      tile.lookahead.next = tile.lookahead.goal = task.upcoming + (passes == 1 ? 0 : kPrefetchBytes);
       for (size_t at = 0; passes > 1 && at < kPrefetchBytes; at += 64)
         __builtin_prefetch(task.upcoming + at, 0, 2);
     }

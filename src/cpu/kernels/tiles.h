@@ -7,20 +7,20 @@
 namespace hearth::cpu {
 namespace {
 
-// Weights that a tile pulls toward the cache as it goes: `step` bytes at a time from `next`.
+// Weights that a tile pulls toward the cache as it goes, each line once and in order.
 struct Lookahead {
   const char* next;
-  size_t step;
-  bool soon;  // needed by this same pass, so wanted in the first-level cache
+  const char* goal;
+  size_t step;  // bytes
+  bool soon;    // needed by this same pass, so wanted in the first-level cache
 
-  template <size_t Lines>
   HEARTH_INLINE void advance() {
+    goal += step;
     if (soon) {
-      HEARTH_UNROLL for (size_t line = 0; line < Lines; ++line) __builtin_prefetch(next + 64 * line);
-    } else if (step != 0) {
-      HEARTH_UNROLL for (size_t line = 0; line < Lines; ++line) __builtin_prefetch(next + 64 * line, 0, 2);
+      _Pragma("GCC unroll 1") for (; next < goal; next += 64) __builtin_prefetch(next);
+    } else {
+      _Pragma("GCC unroll 1") for (; next < goal; next += 64) __builtin_prefetch(next, 0, 2);
     }
-    next += step;
   }
 };
 
@@ -106,7 +106,7 @@ template <class Form, size_t Rows>
     Scales<kFormat> storage;
     const Scales<kFormat>& scales = Form::scales(block, storage);
     _Pragma("GCC unroll 1") for (size_t chunk = 0; chunk < kFormat.block / kChunk; ++chunk) {
-      lookahead.advance<Form::kPrefetchLines>();
+      lookahead.advance();
       HEARTH_UNROLL for (size_t part = 0; part < kChunkGroups; ++part) {
         add_group<Form, Rows>(block, chunk, part, scales, inputs, sums);
       }
@@ -146,7 +146,7 @@ template <TensorType Type, size_t Rows>
   Floats sums[Rows][2] = {};
   Lookahead lookahead = tile.lookahead;
   for (size_t column = 0; column < tile.columns; ++column) {
-    lookahead.advance<divide_up(kColumnBytes, 64)>();
+    lookahead.advance();
     const Floats first = read_weights<Type>(tile.strip + column * kColumnBytes);
     const Floats second = read_weights<Type>(tile.strip + column * kColumnBytes + kColumnBytes / 2);
     HEARTH_UNROLL for (size_t row = 0; row < Rows; ++row) {

@@ -69,7 +69,6 @@ struct Packed {
   static constexpr InputFormat kFormat = input_format(F);
   static constexpr PackedBlock kBlock = packed_block(F);
   static constexpr size_t kBlockBytes = kBlock.bytes * kStripRows;
-  static constexpr size_t kPrefetchLines = divide_up(kBlockBytes / (F.block / kChunk), 64);
   static constexpr Coding kCoding = packed_coding(F);
 
   HEARTH_INLINE static const Scales<kFormat>& scales(const char* block, Scales<kFormat>& scales) {
@@ -147,7 +146,6 @@ struct Unpacked {
   static constexpr InputFormat kFormat = Format;
   static constexpr Coding kCoding = C;
   static constexpr size_t kBlockBytes = sizeof(Block);
-  static constexpr size_t kPrefetchLines = kVectorBytes / 16;
 
   HEARTH_INLINE static const Scales<Format>& scales(const char* block, Scales<Format>& /*storage*/) {
     return reinterpret_cast<const Block*>(block)->scales;
