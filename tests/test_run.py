@@ -96,6 +96,20 @@ def test_the_context_holds_all_but_one_token_of_prompt(scripted):
     assert hearth(*run, "x" * 252) == (0, "one two three\n", "")
 
 
+def test_a_tokenizers_own_leading_space_is_not_part_of_an_answer(scripted):
+    def sentencepiece(out):
+        out.add_tokenizer_model("llama")
+        out.add_add_space_prefix(True)
+        out.add_unk_token_id(0)
+        tokens = out.kv_data[0]["tokenizer.ggml.tokens"].value
+        out.add_token_list([token.replace("Ġ", "▁") for token in tokens])
+        out.add_token_scores([0.0] * len(tokens))
+
+    run = ("run", "hi", "-m", scripted(" Hello", " there", edit=sentencepiece))
+    assert output(*run) == "Hello there\n"
+    assert output(*run, "--raw") == " Hello there\n"
+
+
 def test_a_prompt_longer_than_a_step(scripted):
     assert output("run", "-m", scripted("ok", context=4096), piped=b"word " * 500) == "ok\n"
 
@@ -139,6 +153,8 @@ def test_a_full_disk_is_an_error(scripted):
         ((), "hi".encode("utf-16"), "not UTF-8"),
         ((), "a\ncafé".encode("latin-1"), "line 2 has the byte 0xE9"),
         (("-f", "absent.txt"), b"", "absent.txt: No such file"),
+        (("-sysf", "/dev/null"), b"hi", "/dev/null is empty"),
+        (("--chat-template-file", "/dev/null"), b"hi", "/dev/null is empty"),
         (("-f", "/dev/zero"), b"", "longer than the limit"),
         (("--top-p", 95), b"hi", "top_p"),
         (("-l", "5"), b"hi", "--logit-bias"),
@@ -158,5 +174,6 @@ def test_bad_input_is_one_message(scripted, arguments, piped, cause):
 
 
 @pytest.mark.full
-def test_the_default_model_knows_the_capital_of_france():
-    assert "Paris" in output("run", "What is the capital of France?", "--temp", 0, timeout=1800)
+@pytest.mark.parametrize("seed", range(5))
+def test_the_default_model_knows_the_capital_of_france(seed):
+    assert "Paris" in output("run", "What is the capital of France?", "--seed", seed, timeout=1800)

@@ -12,6 +12,8 @@ def test_every_type_dequantizes_exactly(tmp_path):
     path = tmp_path / "types.gguf"
     runpy.run_path(str(ROOT / "tests/fixtures/types/make_types.py"))["write"](path, 1 << 19)
     command = [ROOT / "build/src/formats/formats_test", "--gtest_filter=Convert.EveryType*"]
-    done = subprocess.run(command, env=os.environ | {"HEARTH_TYPES_FILE": str(path)}, capture_output=True, check=False)
+    done = subprocess.run(
+        command, env=os.environ | {"HEARTH_TYPES_FILE": str(path)}, capture_output=True, check=False
+    )
     assert done.returncode == 0
     assert b"[  PASSED  ] 1 test" in done.stdout

@@ -69,6 +69,16 @@ Conversation start_conversation(const RunFlags& flags) {
   return conversation;
 }
 
+// The default model's files recommend nothing. At the general defaults, and under its template's own system
+// prompt, it declines many plain questions. The sampling values are from its model card.
+void suit_default_model(Conversation& conversation, SamplingOptions& sampling) {
+  if (conversation.messages.empty()) {
+    conversation.messages.push_back({Role::System, "You are a helpful assistant."});
+  }
+  sampling.temperature = 0.2;
+  sampling.top_p = 0.9;
+}
+
 void reply_once(Service& service, Request request) {
   ReplyPrinter printer;
   const Reply reply = service.run(std::move(request), printer.listener());
@@ -86,14 +96,19 @@ void run(const RunFlags& flags) {
   validate(flags.reply.options({}).sampling, limits::kVocabulary);
   ServiceOptions options{.logs_misses = false};
   flags.scheduler.apply(options.engine, options.scheduler);
-  if (flags.template_file) options.chat_template = {read_text_file(*flags.template_file)};
+  if (flags.template_file) {
+    options.chat_template = {read_text_file(*flags.template_file)};
+    if (is_blank(options.chat_template->text)) fail("{} is empty", *flags.template_file);
+  }
   const std::optional<std::string> prompt = read_prompt(flags);
   if (flags.raw && !prompt) fail("--raw needs a prompt");
 
   OpenedModel model = flags.model.open();
   options.engine = model.options;
   flags.scheduler.apply(options.engine, options.scheduler);
-  Request request = flags.reply.options(model_sampling(model.files));
+  SamplingOptions sampling = model_sampling(model.files);
+  if (!flags.model.model && !flags.model.repository) suit_default_model(conversation, sampling);
+  Request request = flags.reply.options(sampling);
   Service service(std::move(model.files), std::move(options));
   validate(request.sampling, service.vocabulary());
 

@@ -69,7 +69,6 @@ class Chat {
   void attach(const std::filesystem::path& path) {
     if (path.empty()) fail("/read needs a file's name");
     const std::string text = read_user_file(path);
-    if (is_blank(text)) fail("{} is empty", path.string());
     files_.push_back(fmt::format("File {}:\n{}", path.filename().string(), text));
     print_note(fmt::format("{} ({} bytes) goes with your next message.", path.string(), text.size()));
   }

@@ -36,7 +36,9 @@ std::string cleaned(std::string_view bytes, const std::string& source) {
 }  // namespace
 
 std::string read_user_file(const std::filesystem::path& path) {
-  return cleaned(read_file(path, limits::kPromptBytes), path.string());
+  std::string text = cleaned(read_file(path, limits::kPromptBytes), path.string());
+  if (is_blank(text)) fail("{} is empty", path.string());
+  return text;
 }
 
 std::string read_piped_input() {

@@ -8,6 +8,7 @@
 // returns of its line ends, and its last newline.
 namespace hearth {
 
+// Fails for an empty file, which is a mistake more often than a wish.
 std::string read_user_file(const std::filesystem::path& path);
 std::string read_piped_input();
 

@@ -43,9 +43,10 @@ class Identity : public ::testing::TestWithParam<const cpu::Kernels*> {
     return tokens;
   }
 
-  // Feeds `tokens` in steps whose sizes cycle through `chunks`, between the rows of `companions` other sequences.
-  Logits read(Engine& engine, Sequence& sequence, std::span<const Token> tokens, const std::vector<size_t>& chunks,
-              size_t companions = 0) {
+  // Feeds `tokens` in steps whose sizes cycle through `chunks`, between the rows of `companions` other
+  // sequences.
+  Logits read(Engine& engine, Sequence& sequence, std::span<const Token> tokens,
+              const std::vector<size_t>& chunks, size_t companions = 0) {
     std::vector<Sequence> others;
     while (others.size() < companions) others.push_back(engine.new_sequence());
     Logits logits;
@@ -55,10 +56,12 @@ class Identity : public ::testing::TestWithParam<const cpu::Kernels*> {
       std::vector<Feed> feeds;
       feeds.reserve(companions + 1);
       for (Sequence& other : others) feeds.push_back({&other, std::span(noise).subspan(random() % 8), 0});
-      feeds.insert(feeds.begin() + step % (companions + 1), {&sequence, tokens.subspan(logits.size(), count), count});
+      feeds.insert(feeds.begin() + step % (companions + 1),
+                   {&sequence, tokens.subspan(logits.size(), count), count});
       engine.step(feeds);
       for (size_t row = 0; row < count; ++row) {
-        logits.emplace_back(reinterpret_cast<const char*>(engine.logits(row).data()), engine.logits(row).size_bytes());
+        logits.emplace_back(reinterpret_cast<const char*>(engine.logits(row).data()),
+                            engine.logits(row).size_bytes());
       }
     }
     return logits;
@@ -93,7 +96,8 @@ TEST_P(Identity, ChunksCompanionsThreadsAndRewindingChangeNoBit) {
       // Going back leaves stale keys in the pages; then one token at a time, as when generating.
       second.truncate(250);
       read(several, second, std::span(tokens).first(250).subspan(second.tokens().size()), {100});
-      EXPECT_TRUE(read(several, second, std::span(tokens).subspan(250), {1}) == Logits(whole.begin() + 250, whole.end()));
+      EXPECT_TRUE(read(several, second, std::span(tokens).subspan(250), {1}) ==
+                  Logits(whole.begin() + 250, whole.end()));
     }
   }
 }

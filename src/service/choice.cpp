@@ -54,7 +54,11 @@ std::optional<Finish> Choice::take(ScoredToken token) {
   ++taken_;
   if (std::ranges::find(exchange_->end_tokens, id) != exchange_->end_tokens.end()) return Finish::EndOfTurn;
   const bool was_in_reasoning = parser_.in_reasoning();
-  add(parser_.push(exchange_->tokenizer.piece(id), id));
+  std::string_view piece = exchange_->tokenizer.piece(id);
+  const bool starts_answer = taken_ == 1 && exchange_->reply.format && !exchange_->reply.prefilled;
+  if (starts_answer && exchange_->tokenizer.adds_space_prefix() && piece.starts_with(' '))
+    piece.remove_prefix(1);
+  add(parser_.push(piece, id));
   if (was_in_reasoning) {
     ++reasoning_tokens_;
     answer_begin_ = taken_;
