@@ -32,45 +32,70 @@ class AttentionStep {
         window_(space.plan.caches[op.cache].window),
         group_(op.heads / op.kv_heads) {}
 
-  // Pieces end with their page, because neighbouring positions share words.
-  void store() const {
-    const std::span<const Piece> pieces =
-        cut([&](size_t row) { return kPagePositions - space_.step.rows[row].position % kPagePositions; });
-    const size_t unit_heads = space_.rows == 1 ? op_.kv_heads : 1;
-    space_.pool.for_each(pieces.size() * op_.kv_heads / unit_heads, [&](size_t unit, size_t /*thread*/) {
-      for (size_t index = unit * unit_heads; index < (unit + 1) * unit_heads; ++index) {
-        store(pieces[index % pieces.size()], index / pieces.size());
-      }
-    });
-  }
-
-  void attend() const {
-    const std::span<const Piece> pieces = cut([&](size_t /*row*/) { return piece_rows(op_); });
+  void run() {
+    pieces_ = cut([&](size_t /*row*/) { return piece_rows(op_); });
     size_t most_spans = 0;
-    for (const Piece& piece : pieces) most_spans = std::max(most_spans, end_span(piece) - first_span(piece));
-    const size_t units = pieces.size() * op_.kv_heads;
+    for (const Piece& piece : pieces_) most_spans = std::max(most_spans, end_span(piece) - first_span(piece));
     const size_t threads = space_.pool.threads();
-    if (threads > 1 && units < 4 * threads && most_spans > 1 &&
-        space_.rows * op_.heads * most_spans * partial_bytes(layout_) <= kSplitBytes) {
-      return attend_by_span(pieces, most_spans);
-    }
-    space_.pool.for_each(units, [&](size_t unit, size_t thread) {
-      const Piece& piece = pieces[unit % pieces.size()];
-      SpanTask task = begin(piece, unit / pieces.size(), thread);
-      task.partials = sums(piece, thread) + task.count * partial_bytes(layout_);
-      conclude(piece, unit / pieces.size(), thread, [&](size_t span) {
-        task.span = span;
-        kernels_.attend(task);
+    const bool by_span = threads > 1 && units() < 4 * threads && most_spans > 1 &&
+                         space_.rows * op_.heads * most_spans * partial_bytes(layout_) <= kSplitBytes;
+    // A unit that has all the rows of its run needs nobody else's keys, so it stores its own.
+    const bool units_store = !by_span && pieces_.size() == space_.step.runs.size();
+    if (op_.stores && !units_store) store_all();
+    if (by_span) return attend_by_span(most_spans);
+
+    space_.pool.for_each(units(), [&](size_t unit, size_t thread) {
+      if (op_.stores && units_store) store(piece_of(unit), unit % op_.kv_heads);
+      SpanTask task = begin(unit, thread);
+      task.partials = sums(piece_of(unit), thread) + task.count * partial_bytes(layout_);
+      conclude(unit, thread, [&](size_t span) {
+        attend(task, unit, span);
         return task.partials;
       });
     });
   }
 
  private:
-  // Cuts the step's runs into pieces of at most most_rows(first row), listed in the shared scratch.
+  // A unit of work is one piece and one key-value head.
+  size_t units() const { return pieces_.size() * op_.kv_heads; }
+  const Piece& piece_of(size_t unit) const { return pieces_[unit / op_.kv_heads]; }
+
+  // Its pieces end with their page, because neighbouring positions share words.
+  void store_all() const {
+    const std::span<const Piece> pieces =
+        cut([&](size_t row) { return kPagePositions - space_.step.rows[row].position % kPagePositions; },
+            pieces_.size());
+    const size_t unit_heads = space_.rows == 1 ? op_.kv_heads : 1;
+    space_.pool.for_each(pieces.size() * op_.kv_heads / unit_heads, [&](size_t unit, size_t /*thread*/) {
+      for (size_t index = unit * unit_heads; index < (unit + 1) * unit_heads; ++index) {
+        store(pieces[index / op_.kv_heads], index % op_.kv_heads);
+      }
+    });
+  }
+
+  // Attends to one span, while fetching the one that follows it in this unit or the next.
+  void attend(SpanTask& task, size_t unit, size_t span) const {
+    task.span = span++;
+    if (span == end_span(piece_of(unit))) {
+      unit = std::min(unit + 1, units() - 1);
+      span = first_span(piece_of(unit));
+    }
+    const Piece& piece = piece_of(unit);
+    const size_t first =
+        std::max(span * kSpanPages, visible_begin(space_.step.rows[piece.first_row]) / kPagePositions);
+    const size_t end = divide_up(visible_end(piece), kPagePositions);
+    for (size_t index = 0; index < kSpanPages; ++index) {
+      task.upcoming[index] =
+          first + index < end ? pages(piece)[first + index] + head_at(unit % op_.kv_heads) : nullptr;
+    }
+    kernels_.attend(task);
+  }
+
+  // Cuts the step's runs into pieces of at most most_rows(first row), listed in the shared scratch after
+  // `skipped` others.
   template <class MostRows>
-  std::span<const Piece> cut(const MostRows& most_rows) const {
-    auto* pieces = reinterpret_cast<Piece*>(space_.shared_scratch() + kSplitBytes);
+  std::span<const Piece> cut(const MostRows& most_rows, size_t skipped = 0) const {
+    auto* pieces = reinterpret_cast<Piece*>(space_.shared_scratch() + kSplitBytes) + skipped;
     size_t count = 0;
     for (const Run& run : space_.step.runs) {
       const size_t end = run.first_row + run.rows;
@@ -94,9 +119,10 @@ class AttentionStep {
   size_t first_span(const Piece& piece) const {
     return visible_begin(space_.step.rows[piece.first_row]) / kSpanPositions;
   }
-  size_t end_span(const Piece& piece) const {
-    return divide_up(space_.step.rows[piece.first_row + piece.rows - 1].visible_end, kSpanPositions);
+  size_t visible_end(const Piece& piece) const {
+    return space_.step.rows[piece.first_row + piece.rows - 1].visible_end;
   }
+  size_t end_span(const Piece& piece) const { return divide_up(visible_end(piece), kSpanPositions); }
 
   float score_scale(const Row& row) const {
     if (op_.sharpening == 0) return op_.score_scale;
@@ -106,6 +132,9 @@ class AttentionStep {
 
   void load_head(Buffer buffer, size_t row, size_t head, const std::optional<Norm>& norm, bool rotated,
                  float* values) const {
+    // A head's rows lie too far apart for the processor to foresee.
+    const float* later = space_.row(buffer, row + 2) + head * op_.head_size;
+    for (size_t at = 0; at < op_.head_size; at += 16) __builtin_prefetch(later + at);
     kernels_.normalize(norm_task(norm), space_.row(buffer, row) + head * op_.head_size, op_.head_size,
                        values);
     std::fill(values + op_.head_size, values + layout_.size, 0.0F);
@@ -132,7 +161,9 @@ class AttentionStep {
     return space_.private_scratch(thread) + piece.rows * group_ * sizeof(Query);
   }
 
-  SpanTask begin(const Piece& piece, size_t kv_head, size_t thread) const {
+  SpanTask begin(size_t unit, size_t thread) const {
+    const Piece& piece = piece_of(unit);
+    const size_t kv_head = unit % op_.kv_heads;
     auto* queries = reinterpret_cast<Query*>(space_.private_scratch(thread));
     alignas(64) float head[limits::kHeadSize];
     for (size_t index = 0; index < piece.rows * group_; ++index) {
@@ -147,49 +178,49 @@ class AttentionStep {
 
   // Folds partials_of(span) in order, and writes the piece's output.
   template <class PartialsOf>
-  void conclude(const Piece& piece, size_t kv_head, size_t thread, const PartialsOf& partials_of) const {
-    const auto partial = [&](char* partials, size_t index) -> Partial& {
-      return *reinterpret_cast<Partial*>(partials + index * partial_bytes(layout_));
-    };
+  void conclude(size_t unit, size_t thread, const PartialsOf& partials_of) const {
+    const Piece& piece = piece_of(unit);
+    const size_t kv_head = unit % op_.kv_heads;
     const size_t count = piece.rows * group_;
     char* running = sums(piece, thread);
-    for (size_t index = 0; index < count; ++index) partial(running, index).total = 0;
+    for (size_t index = 0; index < count; ++index) partial_at(layout_, running, index).total = 0;
     for (size_t span = first_span(piece); span < end_span(piece); ++span) {
       char* partials = partials_of(span);
       for (size_t index = 0; index < count; ++index) {
-        kernels_.fold(layout_, partial(running, index), partial(partials, index));
+        kernels_.fold(layout_, partial_at(layout_, running, index), partial_at(layout_, partials, index));
       }
     }
     for (size_t index = 0; index < count; ++index) {
       const size_t head = kv_head * group_ + index % group_;
-      Partial& sum = partial(running, index);
+      Partial& sum = partial_at(layout_, running, index);
       kernels_.finish(layout_, sum, op_.sinks.empty() ? nullptr : &op_.sinks[head]);
       kernels_.normalize({.combine = op_.combine}, reinterpret_cast<float*>(&sum + 1), op_.head_size,
                          space_.row(op_.output, piece.first_row + index / group_) + head * op_.head_size);
     }
   }
 
-  void attend_by_span(std::span<const Piece> pieces, size_t most_spans) const {
-    const auto partials = [&](const Piece& piece, size_t kv_head, size_t span) {
-      const size_t rows_before = piece.first_row * op_.kv_heads + kv_head * piece.rows;
+  void attend_by_span(size_t most_spans) const {
+    const auto partials = [&](size_t unit, size_t span) {
+      const Piece& piece = piece_of(unit);
+      const size_t rows_before = piece.first_row * op_.kv_heads + unit % op_.kv_heads * piece.rows;
       const size_t index = (rows_before * most_spans + (span - first_span(piece)) * piece.rows) * group_;
       return space_.shared_scratch() + index * partial_bytes(layout_);
     };
-    const size_t units = pieces.size() * op_.kv_heads;
-    space_.pool.for_each(units * most_spans, [&](size_t part, size_t thread) {
-      const size_t unit = part / most_spans;
-      const Piece& piece = pieces[unit % pieces.size()];
-      const size_t span = first_span(piece) + part % most_spans;
-      if (span >= end_span(piece)) return;
-      SpanTask task = begin(piece, unit / pieces.size(), thread);
-      task.span = span;
-      task.partials = partials(piece, unit / pieces.size(), span);
-      kernels_.attend(task);
+    // Each part prepares its queries anew, so it takes several spans while that leaves enough parts.
+    const size_t parts = std::min(most_spans, divide_up(8 * space_.pool.threads(), units()));
+    space_.pool.for_each(units() * parts, [&](size_t index, size_t thread) {
+      const size_t unit = index / parts;
+      const size_t first = first_span(piece_of(unit));
+      const size_t spans = end_span(piece_of(unit)) - first;
+      SpanTask task = begin(unit, thread);
+      for (size_t span = spans * (index % parts) / parts; span < spans * (index % parts + 1) / parts;
+           ++span) {
+        task.partials = partials(unit, first + span);
+        attend(task, unit, first + span);
+      }
     });
-    space_.pool.for_each(units, [&](size_t unit, size_t thread) {
-      const Piece& piece = pieces[unit % pieces.size()];
-      const size_t kv_head = unit / pieces.size();
-      conclude(piece, kv_head, thread, [&](size_t span) { return partials(piece, kv_head, span); });
+    space_.pool.for_each(units(), [&](size_t unit, size_t thread) {
+      conclude(unit, thread, [&](size_t span) { return partials(unit, span); });
     });
   }
 
@@ -199,6 +230,7 @@ class AttentionStep {
   HeadLayout layout_;
   size_t window_;
   size_t group_;  // query heads for each key-value head
+  std::span<const Piece> pieces_;
 };
 
 }  // namespace
@@ -206,13 +238,10 @@ class AttentionStep {
 Needs needs_of(const Attention& op, const Plan& /*plan*/, const Settings& settings) {
   const HeadLayout layout = head_layout(op.head_size, settings.key_bits, settings.value_bits);
   const size_t queries = piece_rows(op) * op.heads / op.kv_heads;
-  return {kSplitBytes + settings.rows * sizeof(Piece), queries * (sizeof(Query) + 2 * partial_bytes(layout))};
+  return {kSplitBytes + 2 * settings.rows * sizeof(Piece),
+          queries * (sizeof(Query) + 2 * partial_bytes(layout))};
 }
 
-void run(const Attention& op, Workspace& space) {
-  const AttentionStep step(op, space);
-  if (op.stores) step.store();
-  step.attend();
-}
+void run(const Attention& op, Workspace& space) { AttentionStep(op, space).run(); }
 
 }  // namespace hearth::cpu

@@ -52,22 +52,27 @@ float* working_state(const Workspace& space, const Run& run, size_t thread, floa
 
 void convolve(const DeltaRule& op, const StateShape& shape, const Workspace& space) {
   const size_t channels = shape.channels();
-  const size_t unit_channels = space.rows > 4 * space.step.runs.size() ? 64 : 2048;
+  const size_t unit_channels =
+      round_up(std::max<size_t>(divide_up(channels, 2 * space.pool.threads()), 256), 64);
   const size_t parts = divide_up(channels, unit_channels);
   space.pool.for_each(space.step.runs.size() * parts, [&](size_t unit, size_t thread) {
     const Run& run = space.step.runs[unit / parts];
     const size_t first = unit % parts * unit_channels;
     const size_t count = std::min(unit_channels, channels - first);
     float* history = state_of(op, space, run) + matrix_floats(shape) + first;
-    space.kernels.convolve(
-        {.channels = count,
-         .taps = shape.taps,
-         .rows = run.rows,
-         .weights = op.convolution.data() + first,
-         .history = working_state(space, run, thread, history, shape.taps - 1, count, channels),
-         .stride = channels,
-         .values = space.row(op.mixed, run.first_row) + first,
-         .value_stride = space.stride(op.mixed)});
+    history = working_state(space, run, thread, history, shape.taps - 1, count, channels);
+    // A few rows at a time, which the processor can follow as sequential streams.
+    constexpr size_t kRowsAtOnce = 8;
+    for (size_t done = 0; done < run.rows; done += kRowsAtOnce) {
+      space.kernels.convolve({.channels = count,
+                              .taps = shape.taps,
+                              .rows = std::min(kRowsAtOnce, run.rows - done),
+                              .weights = op.convolution.data() + first,
+                              .history = history,
+                              .stride = channels,
+                              .values = space.row(op.mixed, run.first_row + done) + first,
+                              .value_stride = space.stride(op.mixed)});
+    }
   });
 }
 

@@ -75,6 +75,10 @@ struct alignas(64) Partial {
   return sizeof(Partial) + layout.size * sizeof(float);
 }
 
+[[gnu::always_inline]] inline Partial& partial_at(const HeadLayout& layout, char* partials, size_t index) {
+  return *reinterpret_cast<Partial*>(partials + index * partial_bytes(layout));
+}
+
 // Queries of one key-value head against one span of the cache.
 struct SpanTask {
   HeadLayout layout{};
@@ -83,7 +87,8 @@ struct SpanTask {
   size_t span = 0;
   const Query* queries = nullptr;  // with rising begins and ends
   size_t count = 0;
-  char* partials = nullptr;  // one for each query
+  char* partials = nullptr;               // one for each query
+  const char* upcoming[kSpanPages] = {};  // the head's part of each page that the thread reads next, or null
 };
 
 // A range of channels of one run, through a causal convolution and SiLU.

@@ -16,22 +16,22 @@ HEARTH_INLINE const float* values_of(const Partial& partial) {
   return reinterpret_cast<const float*>(&partial + 1);
 }
 
-// Adds `pairs` lines times each row's codes from `first` on, and prefetches as many lines at `upcoming`.
-template <size_t Bits, size_t Rows>
-HEARTH_INLINE void add_lines(const char* lines, size_t pairs, const Query* rows, size_t first,
-                             const char* upcoming, PairSum (&sums)[Rows][2]) {
+// Adds line_at(0), line_at(1)... times each row's codes, and prefetches as many bytes at upcoming_at(0)...
+// It is one flat loop because GCC keeps the sums in registers only then.
+template <size_t Bits, size_t Rows, class LineAt, class UpcomingAt>
+HEARTH_INLINE void add_lines(size_t lines, LineAt line_at, UpcomingAt upcoming_at, const Query* rows,
+                             PairSum (&sums)[Rows][2]) {
   constexpr size_t kPerLine = 16 / Bits;
-  _Pragma("GCC unroll 1") for (size_t line = 0; line < pairs / kPerLine; ++line) {
-    HEARTH_UNROLL for (size_t at = 0; at < 2 * kVectorBytes; at += 64) {
-      __builtin_prefetch(upcoming + line * kLineBytes + at, 0, 2);
-    }
-    const auto first_half = read<Shorts>(lines + line * kLineBytes);
-    const auto second_half = read<Shorts>(lines + line * kLineBytes + kVectorBytes);
+  _Pragma("GCC unroll 1") for (size_t line = 0; line < lines; ++line) {
+    HEARTH_UNROLL for (size_t at = 0; at < kTileBytes; at += 64)
+        __builtin_prefetch(upcoming_at(line) + at, 0, 2);
+    const auto first_half = read<Shorts>(line_at(line));
+    const auto second_half = read<Shorts>(line_at(line) + kVectorBytes);
     HEARTH_UNROLL for (size_t field = 0; field < kPerLine; ++field) {
       const Shorts left = first_half << field * Bits >> (16 - Bits);
       const Shorts right = second_half << field * Bits >> (16 - Bits);
       HEARTH_UNROLL for (size_t row = 0; row < Rows; ++row) {
-        const Ints pair = splat(read<int32_t>(rows[row].codes + first + 2 * (line * kPerLine + field)));
+        const Ints pair = splat(read<int32_t>(rows[row].codes + 2 * (line * kPerLine + field)));
         sums[row][0].add(left, pair);
         sums[row][1].add(right, pair);
       }
@@ -43,7 +43,8 @@ HEARTH_INLINE void add_lines(const char* lines, size_t pairs, const Query* rows,
 struct SpanPages {
   size_t first_position;
   size_t count;
-  const char* heads[kSpanPages + 1];  // the last is where the next span begins, for prefetching
+  const char* heads[kSpanPages];
+  const char* upcoming[kSpanPages];  // each is prefetched, in order, while its counterpart is read
 };
 
 using Scores = float[kSpanPositions + kLanes];  // padded so that rows fall into different cache sets
@@ -53,17 +54,19 @@ template <size_t Bits, size_t Rows>
                                   Scores* scores) {
   for (size_t page = 0; page < pages.count; ++page) {
     const char* head = pages.heads[page];
-    // The page's values are needed next, and their fetch overlaps this arithmetic.
-    const char* upcoming =
-        page + 1 < pages.count ? pages.heads[page + 1] : pages.heads[0] + layout.value_scales_at;
+    const char* upcoming = pages.upcoming[page];
     for (size_t at = 0; at < layout.keys_at; at += 64) {
+      __builtin_prefetch(upcoming + layout.value_scales_at + at, 0, 2);
       __builtin_prefetch(upcoming + at, 0, 2);
-      __builtin_prefetch(head + layout.value_scales_at + at, 0, 2);
     }
     for (size_t lane = 0; lane < kPagePositions; lane += kTileLanes) {
-      const size_t lines_at = layout.keys_at + 4 * lane;
       PairSum sums[Rows][2];
-      add_lines<Bits, Rows>(head + lines_at, layout.size / 2, queries, 0, upcoming + lines_at, sums);
+      const size_t lines = layout.size * Bits / 32;
+      const char* keys = head + layout.keys_at + 4 * lane;
+      const char* later = upcoming + layout.keys_at + 4 * lane * lines;
+      add_lines<Bits, Rows>(
+          lines, [=](size_t line) { return keys + line * kLineBytes; },
+          [=](size_t line) { return later + line * kTileBytes; }, queries, sums);
       HEARTH_UNROLL for (size_t i = 0; i < 2 * Rows; ++i) {
         const size_t slot = lane + i % 2 * kLanes;
         write(scores[i / 2] + page * kPagePositions + slot,
@@ -73,9 +76,8 @@ template <size_t Bits, size_t Rows>
   }
 }
 
-// Turns a query's scores into weights, with the values' scales folded in, and fills the head of `partial`.
-inline void weigh(const HeadLayout& layout, const SpanPages& pages, const Query& query, float* scores,
-                  Query& weights, Partial& partial) {
+// Hides the positions that a query does not see, and returns the largest of its other scores.
+HEARTH_INLINE float mask_scores(const SpanPages& pages, const Query& query, float* scores) {
   const size_t count = pages.count * kPagePositions;
   const auto begin = static_cast<int32_t>(query.begin - pages.first_position);
   const auto end = static_cast<int32_t>(query.end - pages.first_position);
@@ -92,73 +94,92 @@ inline void weigh(const HeadLayout& layout, const SpanPages& pages, const Query&
       peaks[half] = greater(read<Floats>(scores + at + half * kLanes), peaks[half]);
     }
   }
-  const Floats peak = across(greater(peaks[0], peaks[1]), kGreater);
-  const Floats query_scale = splat(query.scale);
-  Floats totals{};
-  Floats squares{};
-  for (size_t page = 0; page < pages.count; ++page) {
-    const char* value_scales = pages.heads[page] + layout.value_scales_at;
-    HEARTH_UNROLL for (size_t slot = 0; slot < kPagePositions; slot += kLanes) {
-      float* address = scores + page * kPagePositions + slot;
-      const Floats exponent = (read<Floats>(address) - peak) * query_scale;
-      const Floats weight = power_of_two(exponent);
-      const auto counts = exponent >= kLeastScore;
-      const Floats scaled = counts ? weight * read<Floats>(value_scales + slot * sizeof(float)) : Floats{};
-      totals += counts ? weight : Floats{};
-      squares = fma(scaled, scaled, squares);
-      write(address, scaled);
+  return across(greater(peaks[0], peaks[1]), kGreater)[0];
+}
+
+// Turns scores into weights, with the values' scales folded in, and fills the head of each partial. Each
+// stage goes through all rows before the next begins, so that their slow reductions overlap.
+inline void weigh(const HeadLayout& layout, const SpanPages& pages, const Query* queries, size_t rows,
+                  Scores* scores, Query* weights, char* partials) {
+  float peaks[kWideTileRows];
+  Floats totals[kWideTileRows];
+  Floats squares[kWideTileRows];
+  for (size_t row = 0; row < rows; ++row) peaks[row] = mask_scores(pages, queries[row], scores[row]);
+  for (size_t row = 0; row < rows; ++row) {
+    const Floats peak = splat(peaks[row]);
+    const Floats query_scale = splat(queries[row].scale);
+    Floats total{};
+    Floats square{};
+    for (size_t page = 0; page < pages.count; ++page) {
+      const char* value_scales = pages.heads[page] + layout.value_scales_at;
+      HEARTH_UNROLL for (size_t slot = 0; slot < kPagePositions; slot += kLanes) {
+        float* address = scores[row] + page * kPagePositions + slot;
+        const Floats exponent = (read<Floats>(address) - peak) * query_scale;
+        const Floats weight = power_of_two(exponent);
+        const auto counts = exponent >= kLeastScore;
+        const Floats scaled = counts ? weight * read<Floats>(value_scales + slot * sizeof(float)) : Floats{};
+        total += counts ? weight : Floats{};
+        square = fma(scaled, scaled, square);
+        write(address, scaled);
+      }
     }
+    totals[row] = total;
+    squares[row] = square;
   }
-  partial.peak = peak[0] * query.scale;
-  partial.total = across(totals, kAdd)[0];
-  weights.scale = greater(1e-30F, __builtin_sqrtf(across(squares, kAdd)[0]) / kCodeLength);
-  round_to_codes(scores, count, weights.scale, weights.codes);
+  for (size_t row = 0; row < rows; ++row) {
+    partial_at(layout, partials, row) = {peaks[row] * queries[row].scale, across(totals[row], kAdd)[0]};
+    weights[row].scale = greater(1e-30F, __builtin_sqrtf(across(squares[row], kAdd)[0]) * (1 / kCodeLength));
+  }
+  for (size_t row = 0; row < rows; ++row) {
+    round_to_codes(scores[row], pages.count * kPagePositions, weights[row].scale, weights[row].codes);
+  }
 }
 
 template <size_t Bits, size_t Rows>
 [[gnu::noinline]] void value_tile(const HeadLayout& layout, const SpanPages& pages, const Query* weights,
                                   char* partials) {
-  constexpr size_t kPairs = kPagePositions / 2;
-  constexpr size_t kSectionBytes = kPairs * kLineBytes * Bits / 16;  // 32 dimensions of one page
-  const auto offset = [](size_t dimension) {
-    return dimension / kLineLanes * kSectionBytes + dimension % kLineLanes * 4;
-  };
+  constexpr size_t kLines = kPagePositions * Bits / 32;  // for 32 dimensions of one page
+  size_t upcoming_page = 0;
+  size_t upcoming_at = layout.values_at;
   for (size_t dimension = 0; dimension < layout.size; dimension += kTileLanes) {
-    PairSum sums[Rows][2];
+    const char* later[kSpanPages];
     for (size_t page = 0; page < pages.count; ++page) {
-      // Two sections ahead in reading order: down the pages, then on to the next dimensions, then the next
-      // span.
-      const size_t later_page =
-          page + 2 < pages.count ? page + 2 : lesser(page + 2 - pages.count, pages.count - 1);
-      const size_t later = page + 2 < pages.count ? dimension : dimension + kTileLanes;
-      const char* upcoming = later < layout.size ? pages.heads[later_page] + layout.values_at + offset(later)
-                                                 : pages.heads[pages.count] + later_page * kSectionBytes +
-                                                       dimension % kLineLanes * 4;
-      add_lines<Bits, Rows>(pages.heads[page] + layout.values_at + offset(dimension), kPairs, weights,
-                            page * kPagePositions, upcoming, sums);
+      later[page] = pages.upcoming[upcoming_page] + upcoming_at;
+      upcoming_at += kLines * kTileBytes;
+      if (upcoming_at == layout.bytes) {
+        upcoming_at = layout.values_at;
+        ++upcoming_page;
+      }
     }
+    const size_t at =
+        layout.values_at + dimension / kLineLanes * kLines * kLineBytes + dimension % kLineLanes * 4;
+    PairSum sums[Rows][2];
+    add_lines<Bits, Rows>(
+        pages.count * kLines,
+        [&](size_t line) { return pages.heads[line / kLines] + at + line % kLines * kLineBytes; },
+        [&](size_t line) { return later[line / kLines] + line % kLines * kTileBytes; }, weights, sums);
     HEARTH_UNROLL for (size_t i = 0; i < 2 * Rows; ++i) {
-      auto& partial = *reinterpret_cast<Partial*>(partials + i / 2 * partial_bytes(layout));
-      write(values_of(partial) + dimension + i % 2 * kLanes,
+      write(values_of(partial_at(layout, partials, i / 2)) + dimension + i % 2 * kLanes,
             to_floats(sums[i / 2][i % 2].total()) * weights[i / 2].scale);
     }
   }
 }
 
-inline void attend_tile(const SpanTask& task, const Query* queries, size_t rows, char* partials) {
-  const auto partial = [&](size_t row) -> Partial& {
-    return *reinterpret_cast<Partial*>(partials + row * partial_bytes(task.layout));
-  };
+// The task's tiles take turns to prefetch: this one has the pages whose bit is set in `turns`.
+inline void attend_tile(const SpanTask& task, const Query* queries, size_t rows, char* partials,
+                        uint32_t turns) {
   const size_t seen_pages = divide_up(queries[rows - 1].end, kPagePositions);
   const size_t first_page = greater<size_t>(task.span * kSpanPages, queries[0].begin / kPagePositions);
   const size_t end_page = lesser((task.span + 1) * kSpanPages, seen_pages);
   if (first_page >= end_page) {
-    for (size_t row = 0; row < rows; ++row) partial(row).total = 0;
+    for (size_t row = 0; row < rows; ++row) partial_at(task.layout, partials, row).total = 0;
     return;
   }
-  SpanPages pages{first_page * kPagePositions, end_page - first_page, {}};
-  for (size_t page = 0; page <= pages.count; ++page) {
-    pages.heads[page] = task.pages[lesser(first_page + page, seen_pages - 1)] + task.head_at;
+  SpanPages pages{first_page * kPagePositions, end_page - first_page, {}, {}};
+  for (size_t page = 0; page < pages.count; ++page) {
+    pages.heads[page] = task.pages[first_page + page] + task.head_at;
+    const bool fetches = (turns >> page & 1) != 0 && task.upcoming[page] != nullptr;
+    pages.upcoming[page] = fetches ? task.upcoming[page] : pages.heads[page];
   }
 
   alignas(64) Scores scores[kWideTileRows];
@@ -167,8 +188,7 @@ inline void attend_tile(const SpanTask& task, const Query* queries, size_t rows,
     with_count<kWideTileRows>(
         rows, [&]<size_t Rows>() { score_tile<Bits, Rows>(task.layout, pages, queries, scores); });
   });
-  for (size_t row = 0; row < rows; ++row)
-    weigh(task.layout, pages, queries[row], scores[row], weights[row], partial(row));
+  weigh(task.layout, pages, queries, rows, scores, weights, partials);
   with_bits(task.layout.value_bits, [&]<size_t Bits>() {
     with_count<kWideTileRows>(
         rows, [&]<size_t Rows>() { value_tile<Bits, Rows>(task.layout, pages, weights, partials); });
@@ -179,7 +199,9 @@ inline void attend(const SpanTask& task) {
   const size_t tiles = divide_up(task.count, kWideTileRows);
   for (size_t tile = 0, first = 0; tile < tiles; ++tile) {
     const size_t rows = task.count / tiles + (tile < task.count % tiles ? 1 : 0);
-    attend_tile(task, task.queries + first, rows, task.partials + first * partial_bytes(task.layout));
+    uint32_t turns = 0;
+    for (size_t page = tile; page < kSpanPages; page += tiles) turns |= 1U << page;
+    attend_tile(task, task.queries + first, rows, task.partials + first * partial_bytes(task.layout), turns);
     first += rows;
   }
 }

@@ -8,13 +8,12 @@ namespace hearth::cpu {
 namespace {
 
 constexpr size_t kStripRows = kTileLanes;
-constexpr size_t kStripLine = 2 * kVectorBytes;
 
 // Moves the `Bits`-bit field of quad `quad` in a plane to bit `To` of each byte, and clears the rest.
 template <size_t Bits, size_t To>
 HEARTH_INLINE Words plane_field(const char* plane, size_t quad) {
   constexpr size_t kPerLine = 8 / Bits;
-  const auto line = read<Words>(plane + quad / kPerLine * kStripLine);
+  const auto line = read<Words>(plane + quad / kPerLine * kTileBytes);
   const size_t from = quad % kPerLine * Bits;
   if (Bits == 8) return line;
   return (from >= To ? line >> (from - To) : line << (To - from)) &
@@ -27,7 +26,7 @@ HEARTH_INLINE Words read_quad(const char* planes, size_t quad) {
   constexpr size_t kLow = low_plane_bits(Bits);
   Words values = plane_field<kLow, 0>(planes, quad);
   if constexpr (Bits > kLow) {
-    values |= plane_field<Bits - kLow, kLow>(planes + plane_lines(kLow, Quads) * kStripLine, quad);
+    values |= plane_field<Bits - kLow, kLow>(planes + plane_lines(kLow, Quads) * kTileBytes, quad);
   }
   return values;
 }
@@ -111,7 +110,7 @@ struct Packed {
     const size_t shift = quad / kEntryQuads % 4 * 8;
     Words indices = plane_field<8, 0>(planes, index_quad) >> shift & 255;
     if constexpr (kBlock.high_index_bits > 0) {
-      const char* high_plane = planes + kBlock.index_quads * kStripLine;
+      const char* high_plane = planes + kBlock.index_quads * kTileBytes;
       indices |= (plane_field<kBlock.high_index_bits, 0>(high_plane, index_quad) >> shift & 255) << 8;
     }
     return gather(kCodebooks[static_cast<size_t>(F.codebook)], indices) >> quad % kEntryQuads * 4 &

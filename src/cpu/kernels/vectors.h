@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t kLanes = kVectorBytes / 4;
 constexpr size_t kTileLanes = 2 * kLanes;  // every tile is two vectors wide
+constexpr size_t kTileBytes = 2 * kVectorBytes;
 
 using Floats = float __attribute__((vector_size(kVectorBytes)));
 using Ints = int32_t __attribute__((vector_size(kVectorBytes)));
