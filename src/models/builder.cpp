@@ -1,5 +1,7 @@
 #include "models/builder.h"
 
+#include "base/error.h"
+
 namespace hearth {
 namespace {
 
@@ -29,7 +31,10 @@ std::string Builder::in_layer(std::string_view name) const {
 }
 
 size_t Builder::layer_count(Key key, std::optional<size_t> fallback) const {
-  return settings.counts(key, stored_layers, 1, limits::kWidth, fallback)[layer];
+  // An array may hold 0 for the layers that never ask.
+  const size_t count = settings.counts(key, stored_layers, 0, limits::kWidth, fallback)[layer];
+  if (count == 0) fail("the model's {} is 0 for layer {}, but must be at least 1", settings.name(key), layer);
+  return count;
 }
 
 Activation Builder::activation(Activation usual) const {

@@ -135,6 +135,8 @@ Rotation Builder::rotation(size_t head_size, bool rounds_yarn_ramp) {
                   {"none", "default", "linear", "llama3", "yarn", "longrope", "su", "proportional"});
   const std::string scaling = settings.text(kScaling, "linear");
   const float share = std::min(settings.real(kRotatedShare, 1), 1.0F);
+  if (share * static_cast<float>(head_size) < 2)
+    fail("the model's {} is too small", settings.name(kRotatedShare));
   const size_t dimensions =
       settings.count(kDimensions, 2, head_size, static_cast<size_t>(static_cast<float>(head_size) * share));
   const float base = read_base(settings, kBase);
