@@ -42,7 +42,7 @@ std::optional<std::string_view> TextRecords::next_line() {
   if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
   while (line.ends_with('\r')) line.remove_suffix(1);
   if (tokenizer::valid_prefix(line) < line.size() || line.find('\0') != line.npos) {
-    fail("the text is not UTF-8; save it in that encoding");
+    fail("the text is not UTF-8, or holds a NUL byte; save it as UTF-8");
   }
   if (line.find('\r') != line.npos) fail("the line holds a carriage return; end lines with LF or CRLF");
   return line;
