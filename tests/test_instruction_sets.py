@@ -2,11 +2,10 @@
 
 import platform
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+from support.program import ROOT
 
 
 def run(*command):

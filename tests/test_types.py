@@ -3,9 +3,8 @@
 import os
 import runpy
 import subprocess
-from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
+from support.program import ROOT
 
 
 def test_every_type_dequantizes_exactly(tmp_path):
