@@ -166,7 +166,11 @@ struct ChatTemplate::Parts {
 
   const Variant& variant(bool with_tools) const { return with_tools && tool_use ? *tool_use : plain; }
 
-  std::optional<Token> marker_token(const std::string& marker) const {
+  // None for a marker that also appears inside a turn.
+  std::optional<Token> end_token(const std::string& marker) const {
+    const ReplyFormat& format = *plain.format;
+    if (contains(format.reasoning_close, marker) || (format.calls && contains(format.calls->open, marker)))
+      return {};
     for (const auto& [token, text] : plain.reply_markers) {
       if (text == marker) return token;
     }
@@ -226,18 +230,19 @@ ReplyContext ChatTemplate::reply_context(const MarkedText& prompt, const std::ve
   if (!prompt.request.empty()) tail.remove_prefix(prompt.request.back().end);
   const std::string_view open = trimmed(variant.format->reasoning_open);
   Start start = Start::Turn;
-  if (!open.empty() && trimmed(tail).ends_with(open)) start = Start::Reasoning;
+  const size_t opened = open.empty() ? kNowhere : tail.rfind(open);
+  if (opened != kNowhere && tags_in(tail.substr(opened + open.size())).empty()) start = Start::Reasoning;
   if (!open.empty() && tail.ends_with(trimmed(variant.format->reasoning_close)))
     start = Start::AfterReasoning;
   return {.format = variant.format, .tools = tools, .start = start, .markers = variant.reply_markers};
 }
 
 std::optional<Token> ChatTemplate::end_of_turn() const {
-  return parts_->marker_token(parts_->plain.format->end_of_turn);
+  return parts_->end_token(parts_->plain.format->end_of_turn);
 }
 
 std::optional<Token> ChatTemplate::end_of_calls() const {
-  return parts_->marker_token(parts_->plain.format->end_of_calls);
+  return parts_->end_token(parts_->plain.format->end_of_calls);
 }
 
 const Capabilities& ChatTemplate::capabilities(bool with_tools) const {

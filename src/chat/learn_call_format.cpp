@@ -43,17 +43,22 @@ class Learner {
   Learner(ReplyFormat& format, const Capabilities& capabilities, const TurnText& turn_text)
       : format_(format), can_(capabilities), turn_text_(turn_text) {}
 
-  void learn() {
+  void learn(bool closes_last_turn) {
     const std::string one = turn({call(0, can_)});
     if (!learn_object(one)) learn_header(one);
     const Span span = call_span(one, 0, 0);
     calls_.open = calls_.open_at_start = one.substr(0, span.begin);
+    std::string close = one.substr(span.end);
     if (can_.parallel_calls) {
       const std::string two = turn({call(0, can_), call(1, can_)});
       const size_t first_end = call_span(two, 0, 0).end;
-      calls_.between = slice(two, first_end, call_span(two, 1, first_end).begin);
+      const Span second = call_span(two, 1, first_end);
+      calls_.between = slice(two, first_end, second.begin);
+      // Some templates forget to close a run of only one call.
+      if (two.substr(second.end).starts_with(close)) close = two.substr(second.end);
     }
-    calls_.close = without_end(one.substr(span.end), true);
+    if (closes_last_turn) learn_end_of_calls(close);
+    calls_.close = without_end(close, 0);
     learn_open_after_content();
 
     format_.calls = calls_;
@@ -207,16 +212,17 @@ class Learner {
     return {fields[0].begin, arguments_span(text, fields.back().end).end};
   }
 
-  // Cuts off the end of the turn, which after calls may be a tag of its own.
-  std::string without_end(std::string text, bool learns) {
-    for (const std::string& end : {format_.end_of_turn, format_.end_of_calls}) {
-      if (!end.empty() && contains(text, end)) return text.substr(0, text.find(end));
+  // A last tag that never comes between calls stands where the end of the turn would.
+  void learn_end_of_calls(std::string_view close) {
+    const std::vector<std::string_view> tags = tags_in(close);
+    if (!contains(close, format_.end_of_turn) && !tags.empty() && !contains(calls_.between, tags.back())) {
+      format_.end_of_calls = tags.back();
     }
-    const std::vector<std::string_view> tags = tags_in(text);
-    if (!learns || format_.end_of_turn.empty() || tags.empty() || contains(calls_.between, tags.back()))
-      return text;
-    format_.end_of_calls = tags.back();
-    return text.substr(0, tags.back().data() - text.data());
+  }
+
+  std::string without_end(const std::string& text, size_t from) const {
+    const std::string& end = format_.end_of_calls.empty() ? format_.end_of_turn : format_.end_of_calls;
+    return end.empty() ? text : text.substr(0, text.find(end, from));
   }
 
   void learn_open_after_content() {
@@ -233,9 +239,10 @@ class Learner {
     }
   }
 
-  bool parses_back(const std::vector<ToolCall>& calls) {
+  bool parses_back(const std::vector<ToolCall>& calls) const {
     const ReplyContext context{std::make_shared<ReplyFormat>(format_), tools()};
-    const Message parsed = parse_reply(context, without_end(turn(calls), false));
+    const std::string text = turn(calls);
+    const Message parsed = parse_reply(context, without_end(text, text.rfind(kValue)));
     jinja::Heap heap;
     const auto same = [&](const ToolCall& left, const ToolCall& right) {
       return left.name == right.name && equal(heap, jinja::parse_value(heap, left.arguments, "a probe"),
@@ -253,9 +260,10 @@ class Learner {
 
 }  // namespace
 
-void learn_call_format(ReplyFormat& format, const Capabilities& capabilities, const TurnText& turn_text) {
+void learn_call_format(ReplyFormat& format, const Capabilities& capabilities, bool closes_last_turn,
+                       const TurnText& turn_text) {
   try {
-    Learner(format, capabilities, turn_text).learn();
+    Learner(format, capabilities, turn_text).learn(closes_last_turn);
   } catch (const Error&) {
     format.calls.reset();
     format.end_of_calls.clear();

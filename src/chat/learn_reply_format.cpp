@@ -33,6 +33,20 @@ std::string after(const std::string& text, std::string_view part) {
 
 size_t offset_in(std::string_view text, std::string_view part) { return part.data() - text.data(); }
 
+// From the last tag on.
+std::string_view last_header(std::string_view prompt) {
+  const std::vector<std::string_view> tags = tags_in(prompt);
+  return tags.empty() ? "" : prompt.substr(offset_in(prompt, tags.back()));
+}
+
+// How much of a turn the generation prompt has already written. That prompt may hold more than the turn does.
+size_t header_length(std::string_view turn, std::string_view prompt) {
+  const size_t shared = common_start(turn, prompt);
+  const std::string_view header = last_header(prompt.substr(shared));
+  const size_t again = header.empty() ? kNowhere : turn.find(header, shared);
+  return again == kNowhere ? shared : again + header.size();
+}
+
 class Learner {
  public:
   Learner(const Renderer& renderer, std::string_view source) : renderer_(renderer), source_(source) {}
@@ -41,9 +55,9 @@ class Learner {
     const std::string plain = render_turn({Role::Assistant, kAnswer});
     if (contains(plain, "<|channel|>final<|message|>")) return channel_format();
     if (!learn_reasoning_from_turns()) learn_reasoning_from_source();
-    learn_content();
+    const bool closes_last_turn = learn_content();
     if (renderer_.capabilities.tool_calls) {
-      learn_call_format(format_, renderer_.capabilities,
+      learn_call_format(format_, renderer_.capabilities, closes_last_turn,
                         [&](const Message& answer) { return turn_text(answer); });
     }
     return format_;
@@ -67,7 +81,7 @@ class Learner {
     const size_t payload = std::min(turn.find(kAnswer), turn.find("zq_tool"));
     const std::string_view close = trimmed(format_.reasoning_close);
     const size_t closed = close.empty() ? kNowhere : turn.substr(0, payload).rfind(close);
-    if (closed == kNowhere) return turn.substr(common_start(turn, render_prompt(answer)));
+    if (closed == kNowhere) return turn.substr(header_length(turn.substr(0, payload), render_prompt(answer)));
     const std::string rest = turn.substr(closed + close.size());
     return rest.substr(leading_blanks(rest).size());
   }
@@ -79,7 +93,8 @@ class Learner {
       const size_t at = turn.find(kReasoning);
       if (at == kNowhere) continue;
       const std::string_view before = std::string_view(turn).substr(0, at);
-      size_t open = common_start(before, render_prompt(answer));
+      const std::string prompt = render_prompt(answer);
+      size_t open = common_start(before, prompt);
       // The prompt may open the reasoning itself.
       if (trimmed(before.substr(open)).empty() && !tags_in(before).empty())
         open = offset_in(before, tags_in(before).back());
@@ -89,6 +104,9 @@ class Learner {
       if (const auto tags = tags_in(std::string_view(rest).substr(0, close)); !tags.empty()) {
         close = offset_in(rest, tags[0]) + tags[0].size();
         close += leading_blanks(std::string_view(rest).substr(close)).size();
+        // The reasoning may be a message of its own, after which the header comes again.
+        if (std::string_view(rest).substr(close).starts_with(last_header(prompt)))
+          close += last_header(prompt).size();
       }
       if (close == kNowhere || trimmed(before.substr(open)).empty() || trimmed(rest.substr(0, close)).empty())
         continue;
@@ -116,24 +134,28 @@ class Learner {
     }
   }
 
-  void learn_content() {
+  // Returns whether the template ends a turn that comes last.
+  bool learn_content() {
     const Message answer{Role::Assistant, kAnswer};
     const std::string turn = turn_text(answer);
-    if (!contains(turn, kAnswer)) return;
+    if (!contains(turn, kAnswer)) return false;
     format_.content_open = turn.substr(0, turn.find(kAnswer));
 
-    // Some templates print more after the last turn than after an earlier one.
+    // Some templates print more after the last turn than after an earlier one, and some leave it open.
     Conversation longer = exchange(answer);
     longer.messages.push_back({Role::User, kFollowUp});
+    const std::string earlier = after(renderer_.probe(longer), kAnswer);
     std::string end = after(turn, kAnswer);
-    if (const size_t shared = common_start(end, after(renderer_.probe(longer), kAnswer)); shared > 0)
-      end.resize(shared);
+    if (const size_t shared = common_start(end, earlier); shared > 0) end.resize(shared);
+    const bool closes_last_turn = !trimmed(end).empty();
+    if (!closes_last_turn && !tags_in(earlier).empty()) end = earlier.substr(0, earlier.find(kFollowUp));
 
-    const std::vector<std::string_view> tags = tags_in(end);
-    const size_t which = tags.size() > 1 && !tags_in(format_.content_open).empty() ? 1 : 0;
-    format_.content_close =
-        end.substr(0, tags.empty() ? leading_blanks(end).size() : offset_in(end, tags[which]));
-    if (!tags.empty()) format_.end_of_turn = tags[which];
+    std::vector<std::string_view> markers = tags_in(end);
+    if (markers.empty()) markers.push_back(trimmed(end));
+    const size_t which = markers.size() > 1 && !tags_in(format_.content_open).empty() ? 1 : 0;
+    format_.content_close = end.substr(0, offset_in(end, markers[which]));
+    format_.end_of_turn = markers[which];
+    return closes_last_turn;
   }
 
   const Renderer& renderer_;

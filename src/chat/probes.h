@@ -44,6 +44,7 @@ ReplyFormat learn_reply_format(const Renderer& renderer, std::string_view source
 using TurnText = std::function<std::string(const Message&)>;
 
 // Accepts a format only if the probes parse back. Sets `format.calls` and `format.end_of_calls`.
-void learn_call_format(ReplyFormat& format, const Capabilities& capabilities, const TurnText& turn_text);
+void learn_call_format(ReplyFormat& format, const Capabilities& capabilities, bool closes_last_turn,
+                       const TurnText& turn_text);
 
 }  // namespace hearth

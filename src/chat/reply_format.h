@@ -27,7 +27,7 @@ struct CallFormat {
   std::string open_at_start;  // before any content
   std::string between;
   std::string close;
-  bool parallel = false;  // whether `between` is known
+  bool parallel = false;  // whether a turn may have several calls
 
   // A call is either these fields and then its arguments...
   std::vector<Field> header;

@@ -95,6 +95,34 @@ TEST(ReplyParser, ReadsBackWhatEachTemplateWrites) {
   }
 }
 
+// A template that writes `answer` for an assistant's message, and `prompt` to ask for one.
+ChatTemplate learn_turn(const std::string& answer, const std::string& prompt) {
+  return ChatTemplate({"{% for m in messages %}{% if m.role == 'user' %}<u>{{ m.content }}</u>{% else %}" +
+                       answer + "{% endif %}{% endfor %}{% if add_generation_prompt %}" + prompt +
+                       "{% endif %}"});
+}
+
+TEST(ReplyFormat, FindsTheEndOfATurn) {
+  const auto end = [](const std::string& answer) {
+    return learn_turn(answer, "<a>").reply_format(false).end_of_turn;
+  };
+  EXPECT_EQ(end("<a>{{ m.content }}{{ '</a>' if not loop.last }}"), "</a>");
+  EXPECT_EQ(end("<a>{{ m.content }}[e~ "), "[e~");
+  EXPECT_EQ(end("<a><text>{{ m.content }}</text></a>"), "</a>");
+  EXPECT_EQ(end("<a>{{ m.content }}</a>{{ eos_token if loop.last }}"), "</a>");
+}
+
+TEST(ReplyFormat, FindsReasoningThatIsAMessageOrFollowsProse) {
+  const auto context = [](const ChatTemplate& chat) { return chat.prompt({{{Role::User, "hello"}}}).reply; };
+  const ChatTemplate message = learn_turn(
+      "{% if m.thought %}<a><why>{{ m.thought }}</a>{% endif %}<a><say>{{ m.content }}</a>", "<a>");
+  EXPECT_EQ(parse(context(message), "<why>hm</a><a><say>Yes"), reply("Yes", "hm"));
+  EXPECT_EQ(parse(context(message), "<say>Yes"), reply("Yes"));
+  const ChatTemplate prose =
+      learn_turn("<a>{{ m.thought + '[FINAL]' if m.thought }}{{ m.content }}</a>", "<a>My steps:");
+  EXPECT_EQ(parse(context(prose), " hm [FINAL] Yes"), reply("Yes", "hm"));
+}
+
 TEST(ReplyParser, SeparatesReasoning) {
   const ReplyContext json = context_of("json");
   EXPECT_EQ(parse(json, " \n<think>\na\n\nb\n</think>\n\n    indented\n"), reply("    indented\n", "a\n\nb"));
