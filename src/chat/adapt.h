@@ -11,7 +11,7 @@
 namespace hearth {
 
 // Replaces what the template lacks: a system role, late system messages, a list of tools, calls, results.
-void adapt(Conversation& conversation, const Capabilities& capabilities);
+void adapt(Conversation& conversation, const Capabilities& can);
 
 // For a template that refuses any order but user, assistant, user: joins neighbours and fills gaps.
 void alternate_roles(Conversation& conversation);

@@ -304,8 +304,8 @@ void check_properties(const fs::path& path) {
       std::mt19937 random(seed);
       return random_conversation(random, with_tools && seed % 2 == 0, [&] {
         const std::string& tag = weapons[random() % weapons.size()];
-        const size_t cut = tag[1] > 0 && tag[1] < 0x7F ? 1 + random() % 2 : 1;
-        const std::string shapes[] = {tag, " a" + tag + tag + "\n",
+        const size_t cut = (tag[1] & 0x80) == 0 ? 1 + random() % 2 : 1;
+        const std::string shapes[] = {tag, fmt::format(" a{0}{0}\n", tag),
                                       tag.substr(cut) + "b" + tag.substr(0, cut), lower_case(tag) + tag};
         std::string text = shapes[random() % 4] + std::to_string(random() % 2 == 0 ? 0 : random());
         if (text.ends_with('0')) text.pop_back();
