@@ -41,6 +41,10 @@ void Sequence::resume(std::span<const Token> tokens, std::span<const PageTable* 
   recent_.state.adopt(checkpoint->state);
 }
 
+void Sequence::fork(const Sequence& other) {
+  resume(other.tokens_, std::array{&other.pages_}, &other.recent_);
+}
+
 PerKind Sequence::missing_pages(size_t count) const {
   const size_t from = page_of(tokens_.size());
   const size_t to = pages_for(tokens_.size() + count);

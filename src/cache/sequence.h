@@ -45,6 +45,9 @@ class Sequence {
   // The same for tokens that have not reached the recurrent state, and are all from the last step.
   void drop_drafts(size_t length);
 
+  // Becomes a copy that shares the other's pages.
+  void fork(const Sequence& other);
+
   Checkpoint checkpoint(Holder holder) const;
   // Starts again after `tokens`. The checkpoint, taken there, may be null if the model needs none.
   void resume(std::span<const Token> tokens, std::span<const PageTable* const> pages,

@@ -1,10 +1,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "cli/bench_replay.h"
 #include "cli/bench_report.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/number_list.h"
+#include "cli/scheduler_flags.h"
 #include "models/model.h"
 
 namespace hearth {
@@ -24,6 +26,8 @@ struct BenchFlags {
   int64_t repetitions = 5;
   std::string format = "md";
   bool profile = false;
+  std::optional<std::string> replay_file;
+  SchedulerFlags scheduler;
 };
 
 std::vector<Workload> workloads(const BenchFlags& flags) {
@@ -70,7 +74,23 @@ void run_model(const BenchFlags& flags, const std::vector<Workload>& tests, Benc
   }
 }
 
+void replay_file(BenchFlags& flags, const std::string& file) {
+  const std::vector<std::string> models = split_list(flags.models);
+  const std::vector<size_t> threads = number_list("-t", flags.threads, 0);
+  const std::vector<size_t> plain_tokens = number_list("-n", flags.generations, 128, 2);
+  if (models.size() > 1 || threads.size() > 1 || plain_tokens.size() > 1) {
+    fail("with --replay, -m, -t and -n take one value each");
+  }
+  if (!models.empty()) flags.source.model = models[0];
+  ReplaySettings settings{file, plain_tokens[0], flags.format};
+  OpenedModel model = flags.source.open();
+  model.options.threads = threads[0];
+  flags.scheduler.apply(model.options, settings.scheduler);
+  run_replay(std::move(model), settings);
+}
+
 void run_bench(BenchFlags& flags) {
+  if (flags.replay_file) return replay_file(flags, *flags.replay_file);
   if (flags.repetitions < 1) fail("-r must be 1 or more, not {}", flags.repetitions);
   const std::vector<Workload> tests = workloads(flags);
   BenchReport report(flags.format);
@@ -97,8 +117,10 @@ Command bench_command() {
       {"-ub,--ubatch-size", &flags->step_rows, "Most tokens in a step"},
       {"-r,--repetitions", &flags->repetitions, "Repetitions of each test (default: 5)"},
       {"--profile", &flags->profile, "Also print the time by op, to stderr"},
+      {"--replay", &flags->replay_file, "Time the recorded replies in this file, without and with drafts"},
       {"-o,--output", &flags->format, "md, json, jsonl or csv (default: md)"},
   }));
+  for (Command::Flag& flag : flags->scheduler.ngram_flags()) list.push_back(std::move(flag));
   list.front().target = &flags->models;  // here -m takes a list
   return {"bench", "Time prompt reading and generation; numbers may be lists such as 64,512 or 1-16*2", list,
           [flags] { run_bench(*flags); }};

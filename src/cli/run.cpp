@@ -109,6 +109,7 @@ void run(const RunFlags& flags) {
   SamplingOptions sampling = model_sampling(model.files);
   if (!flags.model.model && !flags.model.repository) suit_default_model(conversation, sampling);
   Request request = flags.reply.options(sampling);
+  flags.scheduler.open_draft_model(flags.model, options);
   Service service(std::move(model.files), std::move(options));
   validate(request.sampling, service.vocabulary());
 

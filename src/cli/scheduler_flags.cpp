@@ -56,13 +56,31 @@ std::vector<Command::Flag> SchedulerFlags::cache_flags() {
   };
 }
 
-std::vector<Command::Flag> SchedulerFlags::draft_flags() {
+std::vector<Command::Flag> SchedulerFlags::ngram_flags() {
   return {
       {"--spec-type", &draft_types, "Drafts: auto, none, or a list of ngram-map-k, ngram-mod and draft-mtp"},
       {"--spec-default", &default_drafts, ""},
       {"--spec-draft-n-max,--draft,--draft-max", &most_drafted, "Most tokens in a draft (default: 48)"},
       {"--spec-draft-n-min,--draft-min", &least_drafted, ""},
   };
+}
+
+std::vector<Command::Flag> SchedulerFlags::draft_flags() {
+  std::vector<Command::Flag> flags = ngram_flags();
+  flags.push_back({"-md,--model-draft,--spec-draft-model,-hfd,--hf-repo-draft", &draft_model,
+                   "A smaller model with the same vocabulary, to draft with"});
+  return flags;
+}
+
+void SchedulerFlags::open_draft_model(const ModelFlags& source, ServiceOptions& options) const {
+  if (!draft_model) return;
+  ModelFlags flags;
+  flags.model = draft_model;
+  flags.token = source.token;
+  flags.offline = source.offline;
+  OpenedModel opened = flags.open();
+  options.draft_model = std::make_shared<ModelFiles>(std::move(opened.files));
+  options.draft_quant = opened.options.quant ? opened.options.quant : options.engine.quant;
 }
 
 void SchedulerFlags::apply(EngineOptions& engine, SchedulerOptions& scheduler) const {

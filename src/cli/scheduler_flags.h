@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "engine/engine.h"
-#include "engine/generation.h"
+#include "cli/model_flags.h"
+#include "service/service.h"
 
 namespace hearth {
 
@@ -19,12 +19,17 @@ struct SchedulerFlags {
   bool default_drafts = false;
   std::optional<int64_t> most_drafted;
   std::optional<int64_t> least_drafted;
+  std::optional<std::string> draft_model;
 
   std::vector<Command::Flag> cache_flags();
+  std::vector<Command::Flag> ngram_flags();
+  // Those, and -md.
   std::vector<Command::Flag> draft_flags();
 
   // Fails for a value that means nothing.
   void apply(EngineOptions& engine, SchedulerOptions& scheduler) const;
+  // Opens the draft model, if there is one, downloading it as `source` allows.
+  void open_draft_model(const ModelFlags& source, ServiceOptions& options) const;
 };
 
 }  // namespace hearth

@@ -33,6 +33,7 @@ class AttentionStep {
         group_(op.heads / op.kv_heads) {}
 
   void run() {
+    if (!op_.attends) return store_all();
     pieces_ = cut([&](size_t /*row*/) { return piece_rows(op_); });
     size_t most_spans = 0;
     for (const Piece& piece : pieces_) most_spans = std::max(most_spans, end_span(piece) - first_span(piece));

@@ -20,9 +20,13 @@ class Executor {
 
   void run(const Step& step);
 
-  // Brings the recurrent state up to date with a step of one run, whose rows the last step left in the
-  // journal.
-  void replay(const Step& step, size_t journal_row);
+  // Brings the state up to date with the first `rows` rows of one of the last step's runs, which has a
+  // journal row.
+  void replay(const Step& step, const Run& run, size_t rows);
+
+  // Runs the draft head on a step with one row in each run. Each row's `hidden` is its input, or empty for
+  // that of the sequence's last token, and becomes its output.
+  void guess(const Step& step, std::span<std::vector<float>* const> hidden);
 
   // The plan's result for one of the last step's outputs.
   std::span<float> result(size_t output) const;
@@ -31,6 +35,11 @@ class Executor {
   std::span<const double> op_seconds() const { return op_seconds_; }
 
  private:
+  void begin(const Step& step);
+  void run_all(const std::vector<Op>& ops);
+  void fill_draft_head(const DraftHead& head);
+  float* last_hidden(const Run& run) const;
+
   Reservation memory_;
   Workspace space_;
   std::vector<double> op_seconds_;

@@ -15,7 +15,7 @@ MemoryLayout::MemoryLayout(const Plan& plan, const Settings& settings)
   };
 
   size_t shared_bytes = 0;
-  for (const Op& op : plan.ops) {
+  const auto provide_for = [&](const Op& op) {
     const Needs needs = std::visit([&](const auto& kind) { return needs_of(kind, plan, settings); }, op);
     shared_bytes = std::max(shared_bytes, needs.shared_bytes);
     private_bytes = std::max(private_bytes, round_up(needs.private_bytes, 64));
@@ -23,6 +23,11 @@ MemoryLayout::MemoryLayout(const Plan& plan, const Settings& settings)
       if (matrices[id] != kNotPacked) continue;
       matrices[id] = reserve(weight_bytes, packed_bytes(plan.matrices[id], settings.kernels->strip_rows));
     }
+  };
+  std::ranges::for_each(plan.ops, provide_for);
+  if (plan.draft_head) {
+    std::ranges::for_each(plan.draft_head->guess, provide_for);
+    last_hidden_at = reserve(sequence_state_bytes, plan.draft_head->hidden.width * sizeof(float));
   }
 
   const auto add_rows = [&](size_t rows, size_t width) {

@@ -46,6 +46,7 @@ struct MemoryLayout {
   size_t window_page_bytes = 0;
 
   std::vector<size_t> states;  // bytes into a sequence's state
+  size_t last_hidden_at = 0;   // likewise, for a draft head
   size_t sequence_state_bytes = 0;
 };
 

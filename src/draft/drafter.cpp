@@ -54,7 +54,11 @@ void Drafter::advance(std::span<const Token> tokens, size_t most, std::span<cons
   ask(DraftSource::SharedTable, options.shared_table, [&] { draft_from_table(tokens, most); });
 }
 
-void Drafter::choose() { chosen_ = std::ranges::max_element(drafts_, {}, expected_tokens) - drafts_.begin(); }
+Draft& Drafter::choose() {
+  draft().length = 0;
+  chosen_ = std::ranges::max_element(drafts_, {}, expected_tokens) - drafts_.begin();
+  return draft();
+}
 
 // Every draft is held against what came, whether or not it was checked, so measuring a source costs no rows.
 void Drafter::learn(std::span<const Token> tokens) {

@@ -23,7 +23,7 @@ class Drafter {
   Draft& draft() { return drafts_[chosen_]; }
   // Where a draft model writes; choose() then weighs it against the others.
   Draft& draft_of(DraftSource source) { return drafts_[static_cast<size_t>(source)]; }
-  void choose();
+  Draft& choose();
 
   const Acceptance& acceptance() const { return acceptance_; }
   DraftStatistics& statistics() { return statistics_; }

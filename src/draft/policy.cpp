@@ -77,8 +77,8 @@ void StepCost::observe(double work, double seconds) {
   per_work_ = std::clamp(per_work_ * std::exp(level + tilt * (1 - usual_share_)), fixed_ / 200, fixed_ * 4);
 }
 
-double choose_lengths(std::span<Draft* const> drafts, size_t most_rows, size_t least_length,
-                      const StepCost& cost) {
+Outlook choose_lengths(std::span<Draft* const> drafts, size_t most_rows, const DraftOptions& options,
+                       const StepCost& cost) {
   double work = 0;
   for (Draft* draft : drafts) {
     draft->length = 0;
@@ -92,14 +92,14 @@ double choose_lengths(std::span<Draft* const> drafts, size_t most_rows, size_t l
   // Chances fall along a draft, so the best next row is always the next of some draft.
   for (size_t rows = 0; rows < most_rows && !drafts.empty(); ++rows) {
     Draft* best = std::ranges::max(drafts, {}, gain);
-    if (gain(best) / cost.per_work() <= tokens / cost.seconds(work)) break;
+    if (gain(best) <= (options.weighs_cost ? cost.per_work() * tokens / cost.seconds(work) : 0)) break;
     tokens += best->guesses[best->length++].chance;
     work += best->row_work;
   }
   for (Draft* draft : drafts) {
-    if (draft->length < least_length) draft->length = 0;
+    if (draft->length < options.least_tokens) draft->length = 0;
   }
-  return tokens / cost.seconds(work);
+  return {tokens, cost.seconds(work)};
 }
 
 }  // namespace hearth

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/token.h"
+#include "draft/options.h"
 #include "draft/statistics.h"
 
 // How much to draft, from what was measured: how often tokens are accepted, and what a row costs.
@@ -71,9 +72,15 @@ class StepCost {
   bool is_measured_ = false;
 };
 
+// What a step is expected to give.
+struct Outlook {
+  double tokens = 0;
+  double seconds = 0;
+};
+
 // Sets the lengths that give the most tokens per second in a step with one row for each draft's stream and up
-// to `most_rows` more. Returns that rate.
-double choose_lengths(std::span<Draft* const> drafts, size_t most_rows, size_t least_length,
-                      const StepCost& cost);
+// to `most_rows` more.
+Outlook choose_lengths(std::span<Draft* const> drafts, size_t most_rows, const DraftOptions& options,
+                       const StepCost& cost);
 
 }  // namespace hearth

@@ -14,8 +14,8 @@ constexpr size_t kLeastSliceRows = 4;
 
 }  // namespace
 
-Batch::Batch(Engine& engine, const SchedulerOptions& options)
-    : engine_(engine), options_(options), row_work_(engine.model().plan) {}
+Batch::Batch(Engine& engine, const SchedulerOptions& options, ModelDrafter* model_drafter)
+    : engine_(engine), options_(options), model_drafter_(model_drafter), row_work_(engine.model().plan) {}
 
 void Batch::compose(std::span<const std::shared_ptr<Stream>> streams) {
   generating_.clear();
@@ -26,6 +26,7 @@ void Batch::compose(std::span<const std::shared_ptr<Stream>> streams) {
   generating_work_ = prompt_work_ = 0;
   for (const auto& stream : streams)
     (stream->is_generating() ? generating_ : reading_).push_back(stream.get());
+  choose_drafts();
   add_generating();
   add_prompts();
 }
@@ -38,16 +39,26 @@ void Batch::add(Stream& stream, std::span<const Token> tokens, size_t outputs, b
   outputs_ += outputs;
 }
 
-void Batch::add_generating() {
-  drafts_.clear();
-  for (Stream* stream : generating_) {
-    drafts_.push_back(&stream->drafter.value().draft());
-    drafts_.back()->row_work = row_work_.at(stream->position(), true);
-  }
+void Batch::choose_drafts() {
   // Every stream keeps an output, and those with a prompt some rows.
   const size_t room =
       std::min(engine_.step_outputs(), engine_.step_rows()) - generating_.size() - reading_.size();
-  choose_lengths(drafts_, reading_.empty() ? room : room / 2, options_.drafts.least_tokens, generating_cost_);
+  const size_t most_rows = reading_.empty() ? room : room / 2;
+  const auto choose = [&] {
+    drafts_.clear();
+    for (Stream* stream : generating_) {
+      drafts_.push_back(&stream->drafter.value().choose());
+      drafts_.back()->row_work = row_work_.at(stream->position(), true);
+    }
+    return choose_lengths(drafts_, most_rows, options_.drafts, generating_cost_);
+  };
+  const Outlook outlook = choose();
+  if (model_drafter_ == nullptr || generating_.empty()) return;
+  model_drafter_->draft(generating_, most_rows, outlook, generating_cost_);
+  choose();
+}
+
+void Batch::add_generating() {
   for (size_t index = 0; index < generating_.size(); ++index) {
     Stream& stream = *generating_[index];
     const Draft& draft = *drafts_[index];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/model_drafter.h"
 #include "engine/row_work.h"
 #include "engine/stream.h"
 
@@ -15,7 +16,8 @@ class Batch {
     size_t first_output;
   };
 
-  Batch(Engine& engine, const SchedulerOptions& options);
+  // `model_drafter` may be null.
+  Batch(Engine& engine, const SchedulerOptions& options, ModelDrafter* model_drafter);
 
   // Decides what the step holds. The oldest stream comes first.
   void compose(std::span<const std::shared_ptr<Stream>> streams);
@@ -27,6 +29,7 @@ class Batch {
 
  private:
   void add(Stream& stream, std::span<const Token> tokens, size_t outputs, bool has_drafts);
+  void choose_drafts();
   void add_generating();
   void add_prompts();
   void score_prompts();
@@ -35,6 +38,7 @@ class Batch {
 
   Engine& engine_;
   const SchedulerOptions& options_;
+  ModelDrafter* model_drafter_;
   RowWork row_work_;
   StepCost generating_cost_;
   double prompt_seconds_per_work_ = 0;

@@ -33,7 +33,7 @@ Budget fitting_budget(const Model& model, const EngineOptions& options) {
 struct Engine::State {
   State(const ModelFiles& model_files, const EngineOptions& options)
       : files(model_files),
-        model(build_model(files, options.quant, options.context, options.pooling)),
+        model(build_model(files, options.quant, options.context, options.pooling, options.draft_head)),
         budget(fitting_budget(model, options)),
         // Loading takes too long for a turn on threads that other models are using.
         weights(files, model.plan, budget, *std::make_unique<ThreadPool>(budget.settings.threads)),
@@ -106,6 +106,25 @@ struct Engine::State {
     });
   }
 
+  // Returns the seconds that compute(step) took.
+  template <class Compute>
+  double run(std::span<const Feed> feeds, const Compute& compute) {
+    admit(feeds);
+    rows.clear();
+    runs.clear();
+    run_sequences.clear();
+    outputs.clear();
+    copies.clear();
+    for (const Feed& feed : feeds) add(feed);
+    assert(rows.size() <= budget.settings.rows && outputs.size() <= budget.settings.outputs);
+
+    const SharedPool::Turn turn(*shared);
+    const Stopwatch stopwatch;
+    copy_pages();
+    compute(Step{rows, runs, outputs});
+    return stopwatch.seconds();
+  }
+
   const ModelFiles& files;
   Model model;
   Budget budget;
@@ -135,7 +154,7 @@ size_t Engine::step_outputs() const { return state_->budget.settings.outputs; }
 const Model& Engine::model() const { return state_->model; }
 const Budget& Engine::budget() const { return state_->budget; }
 CacheMemory& Engine::cache() { return state_->cache; }
-SharedPool& Engine::shared_pool() { return *state_->shared; }
+const std::shared_ptr<SharedPool>& Engine::pool() const { return state_->shared; }
 
 // What one page of tokens leaves in the cache stands for settings, kernels and layouts, so no version number
 // has to be kept in step with them.
@@ -166,34 +185,22 @@ size_t Engine::lacking_bytes(std::span<const Feed> feeds) {
 }
 
 double Engine::step(std::span<const Feed> feeds) {
-  State& state = *state_;
-  state.admit(feeds);
-  state.rows.clear();
-  state.runs.clear();
-  state.run_sequences.clear();
-  state.outputs.clear();
-  state.copies.clear();
-  for (const Feed& feed : feeds) state.add(feed);
-  assert(state.rows.size() <= step_rows() && state.outputs.size() <= step_outputs());
+  return state_->run(feeds, [&](const Step& step) { state_->executor.run(step); });
+}
 
-  const SharedPool::Turn turn(*state.shared);
-  const Stopwatch stopwatch;
-  state.copy_pages();
-  state.executor.run({state.rows, state.runs, state.outputs});
-  return stopwatch.seconds();
+double Engine::guess(std::span<const Feed> feeds, std::span<std::vector<float>* const> hidden) {
+  return state_->run(feeds, [&](const Step& step) { state_->executor.guess(step, hidden); });
 }
 
 void Engine::accept(Sequence& sequence, size_t count) {
   State& state = *state_;
-  Run run = state.runs[std::ranges::find(state.run_sequences, &sequence) - state.run_sequences.begin()];
-  const std::optional<size_t> journal_row = std::exchange(run.journal_row, {});
-  assert(journal_row && count > 0 && count <= run.rows);
+  const Run& run =
+      state.runs[std::ranges::find(state.run_sequences, &sequence) - state.run_sequences.begin()];
+  assert(run.journal_row && count > 0 && count <= run.rows);
   sequence.drop_drafts(sequence.tokens().size() - run.rows + count);
-  if (run.state == nullptr || !journal_row) return;
-  const std::span<const Row> rows = std::span(state.rows).subspan(std::exchange(run.first_row, 0), count);
-  run.rows = count;
+  if (run.state == nullptr) return;
   const SharedPool::Turn turn(*state.shared);
-  state.executor.replay({rows, {&run, 1}, {}}, *journal_row);
+  state.executor.replay({state.rows, state.runs, state.outputs}, run, count);
 }
 
 std::span<float> Engine::logits(size_t output) { return state_->executor.result(output); }

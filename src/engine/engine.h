@@ -26,6 +26,7 @@ struct EngineOptions {
   std::optional<TensorType> quant = {};  // the type that float matrices take on the way in
   Pooling pooling = Pooling::None;       // in place of the model's own
   bool embeds = false;                   // otherwise a model with pooling is refused
+  bool draft_head = false;               // load it, if the model has one
   size_t sequences = 1;  // that must fit in the cache together, with a share of the context each
   // Cache beyond that, as far as memory allows. Unset: a few more contexts, and 8 GiB at most.
   std::optional<size_t> spare_cache_bytes = {};
@@ -57,6 +58,7 @@ class Engine {
   size_t step_outputs() const;
   const Budget& budget() const;
   CacheMemory& cache();
+  const std::shared_ptr<SharedPool>& pool() const;
 
   // Differs if a cache that another engine filled would be wrong for this one. Call it before any step.
   uint64_t stamp();
@@ -73,13 +75,18 @@ class Engine {
   // Keeps the first `count` tokens of one of the last step's feeds, which had drafts.
   void accept(Sequence& sequence, size_t count);
 
+  // Like step(), but through the draft head alone, with one token in each feed. Each feed's `hidden` is empty
+  // for a first guess, and is then passed on from guess to guess. Afterwards the caller drops those tokens as
+  // drafts.
+  double guess(std::span<const Feed> feeds, std::span<std::vector<float>* const> hidden);
+
   // Calls work(unit) for each unit, on the engine's threads. It must not throw.
   template <class Work>
   void for_each(size_t units, const Work& work) {
     if (units == 1) return work(0);
     if (units == 0) return;
-    const SharedPool::Turn turn(shared_pool());
-    shared_pool().pool().for_each(units, [&](size_t unit, size_t /*thread*/) { work(unit); });
+    const SharedPool::Turn turn(*pool());
+    pool()->pool().for_each(units, [&](size_t unit, size_t /*thread*/) { work(unit); });
   }
 
   // [vocabulary] for the last step's outputs, counted in the order of its feeds. Callers may change them.
@@ -87,8 +94,6 @@ class Engine {
   std::span<float> logits(size_t output);
 
  private:
-  SharedPool& shared_pool();
-
   struct State;
   std::unique_ptr<State> state_;
 };

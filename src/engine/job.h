@@ -55,6 +55,7 @@ struct Job {
   bool score_prompt = false;
   uint64_t scope = 0;
   bool use_cache = true;
+  bool use_drafts = true;
   std::vector<size_t> turning_points = {};  // positions at which later prompts may part from this one
   std::shared_ptr<const std::atomic<bool>> cancelled = {};
 };

@@ -87,6 +87,37 @@ TEST_P(Reference, StaysCloseWhenQuantizedOnTheWayIn) {
   EXPECT_LT(sorted[sorted.size() / 2], 0.05);
 }
 
+// The expected logits come from transformers' layers, put together as the model's makers describe.
+TEST(DraftHead, MatchesTransformersLayersAfterPromptsAndRejectedDrafts) {
+  const fs::path folder = testing::fixture("models/qwen35");
+  const std::vector<float> ids = expected(folder, "tokens");
+  const std::vector<Token> tokens(ids.begin(), ids.end());
+  const std::vector<float> logits = expected(folder, "draft_logits");
+  const size_t kept = logits.size() / tokens.size();
+  const ModelFiles files = open_model(folder / "model.gguf");
+  Engine engine(files, {.threads = 2, .context = 256, .draft_head = true});
+  Sequence sequence = engine.new_sequence();
+  for (size_t position = 7; position < tokens.size(); position += 7) {
+    std::vector<Token> fed(&tokens[position - 7], &tokens[position]);
+    const bool has_drafts = position % 2 == 0;
+    if (has_drafts) fed.insert(fed.end(), {1, 2, 3});
+    const Feed feed{.sequence = &sequence,
+                    .tokens = fed,
+                    .outputs = has_drafts ? fed.size() : 0,
+                    .has_drafts = has_drafts};
+    engine.step({&feed, 1});
+    if (has_drafts) engine.accept(sequence, 7);
+
+    std::vector<float> hidden;
+    const Feed guess{&sequence, {&tokens[position], 1}};
+    engine.guess({&guess, 1}, std::array{&hidden});
+    sequence.drop_drafts(position);
+    for (size_t index = 0; index < kept; ++index) {
+      ASSERT_NEAR(engine.logits(0)[index * kLogitStep], logits[position * kept + index], 0.01) << position;
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Decoders, Reference, ::testing::ValuesIn(decoders()), [](const auto& test) {
   std::string name = test.param;
   std::ranges::replace(name, '-', '_');

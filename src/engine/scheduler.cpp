@@ -13,12 +13,13 @@ namespace hearth {
 
 class Scheduler::Loop {
  public:
-  Loop(Engine& engine, SchedulerOptions options)
+  Loop(Engine& engine, SchedulerOptions options, Engine* draft_engine)
       : engine_(engine),
         options_(std::move(options)),
         most_running_(std::min({options_.parallel, engine.step_outputs(), engine.step_rows()})),
         cache_(engine, options_),
-        batch_(engine, options_),
+        model_drafter_(make_model_drafter(engine, draft_engine, options_.drafts)),
+        batch_(engine, options_, model_drafter_.get()),
         drafts_(options_.drafts) {
     publish_counters();
     thread_ = std::thread([this] { run(); });
@@ -75,6 +76,7 @@ class Scheduler::Loop {
       publish_counters();
       step();
       retire();
+      if (model_drafter_) model_drafter_->keep_up(running_);
     }
     cache_.save();
   }
@@ -156,12 +158,17 @@ class Scheduler::Loop {
   void park_newest() {
     Stream& stream = *running_.back();
     cache_.store(stream);
-    stream.running.reset();
+    release(stream);
     stream.drafter.value().draft().length = 0;
     waiting_.push_front(std::move(running_.back()));
     running_.pop_back();
     is_full_ = true;
     ++counters_.times_parked;
+  }
+
+  void release(Stream& stream) {
+    stream.running.reset();
+    if (model_drafter_) model_drafter_->release(stream);
   }
 
   void report(Stream& stream) {
@@ -205,7 +212,7 @@ class Scheduler::Loop {
     Timings& timings = stream.timings;
     if (stream.has_read_prompt) timings.reply_seconds = stream.stopwatch.seconds();
     if (stream.running && !stream.error) cache_.store(stream);
-    stream.running.reset();
+    release(stream);
     if (stream.drafter && !stream.error) {
       const size_t answer_begin = stream.job.prompt->size() + stream.job.recipient->answer_begin();
       timings.drafts =
@@ -227,6 +234,7 @@ class Scheduler::Loop {
   const SchedulerOptions options_;
   const size_t most_running_;
   StreamCache cache_;
+  std::unique_ptr<ModelDrafter> model_drafter_;  // may be null
   Batch batch_;
   DraftMemory drafts_;
   std::vector<std::shared_ptr<Stream>> running_;  // the oldest first
@@ -242,8 +250,8 @@ class Scheduler::Loop {
   std::thread thread_;
 };
 
-Scheduler::Scheduler(Engine& engine, const SchedulerOptions& options)
-    : loop_(std::make_unique<Loop>(engine, options)) {}
+Scheduler::Scheduler(Engine& engine, const SchedulerOptions& options, Engine* draft_engine)
+    : loop_(std::make_unique<Loop>(engine, options, draft_engine)) {}
 
 Scheduler::~Scheduler() = default;
 

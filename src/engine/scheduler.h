@@ -12,8 +12,9 @@ namespace hearth {
 // or is parked; it never fails for another's sake. Any thread may call it.
 class Scheduler {
  public:
-  // The engine is the scheduler's alone until that ends.
-  Scheduler(Engine& engine, const SchedulerOptions& options);
+  // The engines are the scheduler's alone until that ends. `draft_engine` has a smaller model with the same
+  // tokens, and as many step rows and outputs.
+  Scheduler(Engine& engine, const SchedulerOptions& options, Engine* draft_engine = nullptr);
   // Ends what is left as cancelled, and saves the cache.
   ~Scheduler();
 

@@ -5,13 +5,11 @@
 
 namespace hearth {
 
-float log_total(std::span<const float> logits) {
-  // Four million logits this far below the largest add under a millionth.
-  constexpr float kNegligible = 30;
+float log_total(std::span<const float> logits, float depth) {
   const float largest = std::ranges::max(logits);
   double total = 0;
   for (const float logit : logits) {
-    if (!(logit < largest - kNegligible)) total += std::exp(logit - largest);
+    if (!(logit < largest - depth)) total += std::exp(logit - largest);
   }
   return largest + static_cast<float>(std::log(total));
 }

@@ -13,7 +13,7 @@ size_t Stream::most_cached() const {
 }
 
 size_t Stream::draft_room(size_t context) const {
-  return std::min(job.max_tokens - timings.reply_tokens, context - tokens.size()) - 1;
+  return job.use_drafts ? std::min(job.max_tokens - timings.reply_tokens, context - tokens.size()) - 1 : 0;
 }
 
 void Stream::add_mark(size_t mark) {

@@ -43,6 +43,8 @@ struct Stream {
   std::optional<Drafter> drafter;
   std::vector<Token> fed;  // to the current step, when it is generating: its last token and a draft
 
+  std::optional<Sequence> follower;  // the same tokens, or the first of them, in a draft model
+
   std::vector<size_t> marks;  // rising positions at which its pages go into the tree, with a checkpoint
   size_t stored = 0;          // the latest of them
   // It waits until that stream has read its prompt or stored so many tokens, which it then need not compute.

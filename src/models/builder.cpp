@@ -80,7 +80,7 @@ void Builder::add_to_residual(std::string_view name, Buffer input, const NormPla
 }
 
 void Builder::end_mixing(std::vector<Buffer> live) {
-  if (layer + 1 != layers) return;
+  if (layer + 1 != layers || plan.draft_head) return;  // a draft head needs every row
   live.push_back(residual);
   live.insert(live.end(), lasting.begin(), lasting.end());
   plan.add(KeepOutputs{std::move(live)});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "base/limits.h"
@@ -31,6 +32,7 @@ class Builder : public Model {
   size_t stored_layers;  // with those after the last, which only draft tokens
   Buffer residual;
   size_t layer = 0;
+  bool wants_draft_head = false;
 
   // An architecture may change these before it uses a block.
   NormPlaces mixer_norms = {"attn_norm"};
@@ -67,6 +69,13 @@ class Builder : public Model {
   void embed_positions(size_t skipped = 0);
   // Applies output_norm, then gives logits, or what the model's pooling needs.
   void output_head();
+
+  // draft_head.cpp
+
+  // Call before the layers. Returns whether the model has a draft head that is wanted.
+  bool begin_draft_head();
+  // Call in place of output_head(), with what builds a layer of attention and feed-forward.
+  void output_and_draft_heads(const std::function<void()>& build_layer);
 
   // rotation.cpp
 

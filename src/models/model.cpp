@@ -31,7 +31,8 @@ const Architecture& find_architecture(std::string_view name, bool is_checkpoint)
 
 }  // namespace
 
-Model build_model(const ModelFiles& files, std::optional<TensorType> quant, size_t context, Pooling pooling) {
+Model build_model(const ModelFiles& files, std::optional<TensorType> quant, size_t context, Pooling pooling,
+                  bool drafts) {
   Settings settings(files);
   const Architecture& architecture = find_architecture(settings.architecture(), files.is_checkpoint);
   settings.add_defaults(architecture.defaults);
@@ -40,6 +41,7 @@ Model build_model(const ModelFiles& files, std::optional<TensorType> quant, size
   for (const std::string_view part : kOtherParts) weights.ignore(part);
 
   Builder builder(files, settings, weights, context, read_pooling(files, settings, pooling));
+  builder.wants_draft_head = drafts;
   architecture.build(builder);
   weights.require_all_used();
   settings.require(keys::kCausal, builder.is_encoder ? 0 : 1);

@@ -24,8 +24,9 @@ struct Model {
 
 // Checks a model's settings and shapes and builds its plan, which points into `files`.
 // `quant` is the type that float matrices take on the way in, a `context` of 0 is the trained one, and
-// `pooling` replaces the model's own.
+// `pooling` replaces the model's own. With `drafts`, a layer for drafting tokens becomes the plan's draft
+// head.
 Model build_model(const ModelFiles& files, std::optional<TensorType> quant, size_t context = 0,
-                  Pooling pooling = Pooling::None);
+                  Pooling pooling = Pooling::None, bool drafts = false);
 
 }  // namespace hearth

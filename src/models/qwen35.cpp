@@ -122,16 +122,20 @@ void build(Builder& model) {
   // Pairs take turns among three positions, which are the same for text.
   const size_t rotation = model.plan.add(model.rotation(model.head_size()));
 
-  model.embed_tokens();
-  for (model.layer = 0; model.layer < model.layers; ++model.layer) {
-    is_recurrent[model.layer] ? delta_net(model) : gated_attention(model, rotation);
+  const auto build_layer = [&] {
+    model.layer < model.layers&& is_recurrent[model.layer] ? delta_net(model)
+                                                           : gated_attention(model, rotation);
     if (settings.has(keys::kExperts)) {
       model.mixture(model.experts(Activation::Silu));
     } else {
       model.gated_feed_forward(Activation::Silu);
     }
-  }
-  model.output_head();
+  };
+
+  const bool has_draft_head = model.begin_draft_head();
+  model.embed_tokens();
+  for (model.layer = 0; model.layer < model.layers; ++model.layer) build_layer();
+  has_draft_head ? model.output_and_draft_heads(build_layer) : model.output_head();
 }
 
 }  // namespace

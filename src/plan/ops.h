@@ -87,8 +87,9 @@ struct Attention {
   size_t heads = 0;
   size_t kv_heads = 0;
   size_t head_size = 0;
-  size_t cache = 0;    // index into Plan::caches
-  bool stores = true;  // false: only reads a cache that an earlier layer filled
+  size_t cache = 0;     // index into Plan::caches
+  bool stores = true;   // false: only reads a cache that an earlier layer filled
+  bool attends = true;  // false: only fills the cache
   float score_scale = 1;
   std::optional<size_t> rotation = {};  // index into Plan::rotations
   std::optional<Norm> query_norm = {};

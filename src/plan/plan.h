@@ -27,6 +27,15 @@ struct StateShape {
   size_t channels() const { return 2 * key_heads * key_size + value_heads * value_size; }
 };
 
+// A layer after the last, which guesses the token after a row's from that row's token and the hidden state of
+// the row before. So its cache, like any other, depends only on the tokens up to each position.
+struct DraftHead {
+  Buffer hidden;               // of every row, from the plan's ops or from a guess
+  Buffer before;               // the input: the hidden state of the row before, or zeros at position 0
+  std::vector<Op> fill = {};   // stores its keys and values
+  std::vector<Op> guess = {};  // does that too, and gives the plan's result for every row
+};
+
 // A model as a flat list of ops, settled before any matrix is read.
 struct Plan {
   struct BufferInfo {
@@ -41,6 +50,7 @@ struct Plan {
   std::vector<StateShape> states;
   std::vector<Rotation> rotations;
   Buffer result;  // for each output row: logits, a hidden state or scores
+  std::optional<DraftHead> draft_head;
 
   // Layers that use the same name share the memory.
   Buffer buffer(std::string_view name, size_t width);

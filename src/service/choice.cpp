@@ -21,9 +21,10 @@ void Exchange::send(Event event) {
   try {
     listener(std::move(event));
   } catch (const std::exception& failure) {
-    log_warning(
-        fmt::format("a request is cancelled, as its reply could not be passed on: {}", failure.what()));
-    *cancelled = true;
+    if (!cancelled->exchange(true)) {
+      log_warning(
+          fmt::format("a request is cancelled, as its reply could not be passed on: {}", failure.what()));
+    }
   }
   if (is_last) listener = nullptr;
 }

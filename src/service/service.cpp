@@ -20,7 +20,40 @@ ServiceOptions completed(ServiceOptions options, const ModelFiles& files) {
   if (!options.chat_template) options.chat_template = find_template(files);
   EngineOptions& engine = options.engine;
   engine.step_outputs = std::min(std::max(engine.step_outputs, options.scheduler.parallel), engine.step_rows);
+  const DraftOptions& drafts = options.scheduler.drafts;
+  if (drafts.most_tokens == 0) options.draft_model = nullptr;
+  engine.draft_head = drafts.mtp_head && drafts.most_tokens > 0 && !options.draft_model;
   return options;
+}
+
+// Vocabularies of one family may differ in a few tokens at their end.
+void require_same_tokens(const Tokenizer& tokenizer, const ModelFiles& draft_model) {
+  constexpr size_t kMostExtraTokens = 128;
+  const Tokenizer draft(draft_model);
+  size_t differing = 0;
+  size_t shared = 0;
+  for (Token token = 0; static_cast<size_t>(token) < std::min(tokenizer.size(), draft.size()); ++token) {
+    if (tokenizer.is_control(token) || draft.is_control(token)) continue;
+    ++(tokenizer.piece(token) == draft.piece(token) ? shared : differing);
+  }
+  if (differing > std::min(kMostExtraTokens, shared / 100) || shared < tokenizer.size() / 2) {
+    fail(
+        "the draft model {} has another vocabulary, in which {} of the model's {} tokens are the same; use "
+        "one of "
+        "the same family",
+        draft_model.path.string(), shared, tokenizer.size());
+  }
+}
+
+std::unique_ptr<Engine> load_draft_engine(const ServiceOptions& options, const Engine& engine,
+                                          const Tokenizer& tokenizer) {
+  if (!options.draft_model) return nullptr;
+  require_same_tokens(tokenizer, *options.draft_model);
+  EngineOptions draft = options.engine;
+  draft.context = engine.context();
+  draft.quant = options.draft_quant;
+  draft.pool = engine.pool();
+  return std::make_unique<Engine>(*options.draft_model, draft);
 }
 
 void check_limit(const char* what, size_t value, size_t limit) {
@@ -55,14 +88,18 @@ Service::Service(ModelFiles files, ServiceOptions options)
       options_(completed(std::move(options), files_)),
       tokenizer_(files_),
       engine_(files_, options_.engine),
-      scheduler_(engine_, options_.scheduler) {
+      draft_engine_(load_draft_engine(options_, engine_, tokenizer_)),
+      scheduler_(engine_, options_.scheduler, draft_engine_.get()) {
   for (Token token = 0; static_cast<size_t>(token) < std::min(vocabulary(), tokenizer_.size()); ++token) {
     if (tokenizer_.is_end_of_generation(token)) end_tokens_.push_back(token);
   }
 }
 
 size_t Service::memory_bytes() const {
-  return engine_.budget().total_bytes() + engine_.budget().spare_cache_bytes;
+  const auto bytes = [](const Engine& engine) {
+    return engine.budget().total_bytes() + engine.budget().spare_cache_bytes;
+  };
+  return bytes(engine_) + (draft_engine_ ? bytes(*draft_engine_) : 0);
 }
 
 const ChatTemplate& Service::chat_template() const {

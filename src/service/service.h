@@ -18,8 +18,10 @@ struct Exchange;
 struct ServiceOptions {
   EngineOptions engine = {};
   SchedulerOptions scheduler = {};
-  std::optional<TemplateSource> chat_template = {};  // in place of the model's own
-  bool logs_misses = true;                           // say where a prompt parts from the cache
+  std::optional<TemplateSource> chat_template = {};    // in place of the model's own
+  bool logs_misses = true;                             // say where a prompt parts from the cache
+  std::shared_ptr<const ModelFiles> draft_model = {};  // a smaller model with the same tokens
+  std::optional<TensorType> draft_quant = {};
 };
 
 struct Reply {
@@ -68,6 +70,7 @@ class Service {
   mutable std::mutex template_mutex_;
   mutable std::optional<ChatTemplate> template_;
   Engine engine_;
+  std::unique_ptr<Engine> draft_engine_;  // may be null
   std::vector<Token> end_tokens_;
   std::atomic<size_t> open_requests_ = 0;
   Scheduler scheduler_;
