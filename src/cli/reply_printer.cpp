@@ -83,13 +83,17 @@ void print_note(std::string_view text) {
 
 void print_speed(const Timings& timings, size_t context) {
   const size_t reply_steps = timings.reply_tokens > 0 ? timings.reply_tokens - 1 : 0;
-  const DraftCounts drafts = timings.drafts.total();
-  print_note(fmt::format(
-      "[prompt {} | reply {}{} | context {}/{}]",
-      count_and_rate(timings.prompt_tokens, timings.prompt_tokens, timings.prompt_seconds),
-      count_and_rate(timings.reply_tokens, reply_steps, timings.reply_seconds),
-      drafts.drafted == 0 ? "" : fmt::format(" | drafts {}/{} accepted", drafts.accepted, drafts.drafted),
-      timings.cached_tokens + timings.prompt_tokens + timings.reply_tokens, context));
+  std::string drafts;
+  for (size_t source = 0; source < kDraftSources; ++source) {
+    const DraftCounts& counts = timings.drafts.sources[source];
+    if (counts.drafted == 0) continue;
+    drafts += fmt::format("{} {} {}/{}", drafts.empty() ? " | drafts" : ",", kDraftSourceNames[source],
+                          counts.accepted, counts.drafted);
+  }
+  print_note(fmt::format("[prompt {} | reply {}{} | context {}/{}]",
+                         count_and_rate(timings.prompt_tokens, timings.prompt_tokens, timings.prompt_seconds),
+                         count_and_rate(timings.reply_tokens, reply_steps, timings.reply_seconds), drafts,
+                         timings.cached_tokens + timings.prompt_tokens + timings.reply_tokens, context));
 }
 
 }  // namespace hearth

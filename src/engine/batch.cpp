@@ -74,7 +74,7 @@ void Batch::add_prompts() {
   shortest_first_ = !shortest_first_;
   if (shortest_first_) std::ranges::stable_sort(reading_, {}, &Stream::unread);
   double most_work = INFINITY;
-  if (!generating_.empty()) {
+  if (!generating_.empty() || engine_.held_up_others()) {
     // Where a step is slow anyway, prompts still get half of the time.
     const double step_seconds =
         generating_cost_.is_measured() ? generating_cost_.seconds(generating_work_) : 0;

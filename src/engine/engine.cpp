@@ -122,6 +122,7 @@ struct Engine::State {
     const Stopwatch stopwatch;
     copy_pages();
     compute(Step{rows, runs, outputs});
+    held_up_others = turn.is_awaited();
     return stopwatch.seconds();
   }
 
@@ -138,6 +139,7 @@ struct Engine::State {
   std::vector<const Sequence*> run_sequences;
   std::vector<uint32_t> outputs;
   std::vector<PageCopy> copies;
+  bool held_up_others = false;
 };
 
 Engine::Engine(const ModelFiles& files, const EngineOptions& options)
@@ -153,6 +155,7 @@ std::span<const double> Engine::op_seconds() const { return state_->executor.op_
 size_t Engine::step_outputs() const { return state_->budget.settings.outputs; }
 const Model& Engine::model() const { return state_->model; }
 const Budget& Engine::budget() const { return state_->budget; }
+bool Engine::held_up_others() const { return state_->held_up_others; }
 CacheMemory& Engine::cache() { return state_->cache; }
 const std::shared_ptr<SharedPool>& Engine::pool() const { return state_->shared; }
 

@@ -72,6 +72,9 @@ class Engine {
   // seconds that it took once it had the threads. Fails, adding no token, if the cache is full.
   double step(std::span<const Feed> feeds);
 
+  // Whether another engine waited for the threads during the last step.
+  bool held_up_others() const;
+
   // Keeps the first `count` tokens of one of the last step's feeds, which had drafts.
   void accept(Sequence& sequence, size_t count);
 

@@ -25,6 +25,11 @@ class SharedPool {
       shared_.turn_ended_.notify_all();
     }
 
+    bool is_awaited() const {
+      const std::lock_guard lock(shared_.mutex_);
+      return shared_.tickets_ > shared_.serving_ + 1;
+    }
+
    private:
     SharedPool& shared_;
   };
