@@ -35,14 +35,16 @@ constexpr TileSet block_tiles(std::index_sequence<Index...> /*rows*/, decltype(T
 
 template <TensorType Type, size_t... Index>
 constexpr TileSet float_tiles(std::index_sequence<Index...> /*rows*/) {
-  return {sizeof...(Index), 1, {float_tile<Type, Index + 1>...}, nullptr};
+  return {sizeof...(Index), kFloatStep, {float_tile<Type, Index + 1>...}, nullptr};
 }
 
 inline const TileSet& choose_tiles(TensorType type, size_t rows) {
   const TileSet* chosen = nullptr;
   visit_type(type, [&]<TensorType Type>() {
     if constexpr (is_float(Type)) {
-      static constexpr TileSet kTiles = float_tiles<Type>(std::make_index_sequence<kWideTileRows>());
+      // With more than eight rows, x86 runs out of registers for their addresses.
+      static constexpr TileSet kTiles =
+          float_tiles<Type>(std::make_index_sequence<(kWideTileRows < 8 ? kWideTileRows : 8)>());
       chosen = &kTiles;
     } else {
       constexpr Family kFamily = family_of(Type);
@@ -83,7 +85,7 @@ inline void multiply(const ProductTask& task) {
   const size_t strip_bytes = packed_row_bytes(task.type, task.columns) * kStripRows;
   const size_t passes = divide_up(task.rows, tiles.most_rows);
   const size_t fetching_passes = lesser(passes, kFetchingPasses);
-  const size_t step = divide_up(strip_bytes, fetching_passes * (task.columns / tiles.step_columns));
+  const size_t step = divide_up(strip_bytes, fetching_passes * divide_up(task.columns, tiles.step_columns));
   const size_t distance = kPrefetchBytes + (passes == 1 ? 0 : strip_bytes);
 
   Tile tile;

@@ -140,13 +140,15 @@ HEARTH_INLINE Floats read_weights(const char* address) {
   return Type == TensorType::F16 ? read_f16(address) : as<Floats>(read_u16(address) << 16);
 }
 
+constexpr size_t kFloatStep = 8;  // columns between prefetches
+
 template <TensorType Type, size_t Rows>
 [[gnu::noinline]] void float_tile(Tile& tile) {
   constexpr size_t kColumnBytes = packed_row_bytes(Type, kStripRows);
   Floats sums[Rows][2] = {};
   Lookahead lookahead = tile.lookahead;
   for (size_t column = 0; column < tile.columns; ++column) {
-    lookahead.advance();
+    if (column % kFloatStep == 0) lookahead.advance();
     const Floats first = read_weights<Type>(tile.strip + column * kColumnBytes);
     const Floats second = read_weights<Type>(tile.strip + column * kColumnBytes + kColumnBytes / 2);
     HEARTH_UNROLL for (size_t row = 0; row < Rows; ++row) {
