@@ -3,14 +3,16 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# Debian 12's default Boost is too old.
+boost=$(grep -qsx VERSION_CODENAME=bookworm /etc/os-release && echo libboost1.81-dev || echo libboost-dev)
 program_packages=(
   ca-certificates cmake g++ ninja-build pkg-config
-  libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev libpcre2-dev libspdlog-dev libssl-dev
+  "$boost" libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev libpcre2-dev libspdlog-dev libssl-dev
   libutf8proc-dev libxxhash-dev nlohmann-json3-dev
 )
 test_packages=(ccache libbenchmark-dev libgmock-dev libgtest-dev python3-venv)
 other_architecture=$([[ $(uname -m) == x86_64 ]] && echo aarch64 || echo x86-64)
-full_test_packages=("g++-$other_architecture-linux-gnu" googletest qemu-user)
+full_test_packages=("g++-$other_architecture-linux-gnu" chromium googletest qemu-user)
 fuzz_packages=(clang libclang-rt-dev)
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
 

@@ -1,9 +1,11 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from support.scripted_model import write_scripted_model
+from support.server import Server, write_agent_model
 
 
 @pytest.fixture(autouse=True)
@@ -28,3 +30,17 @@ def scripted(tmp_path):
         return write_scripted_model(tmp_path / "scripted model.gguf", pieces, **options)
 
     return make
+
+
+@pytest.fixture
+def serve():
+    """Start `hearth serve` with these arguments. It must end cleanly after the test."""
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(Server(*arguments, **options))
+
+
+@pytest.fixture(scope="session")
+def agent(tmp_path_factory):
+    """A server whose model calls two tools, and answers once it has their results."""
+    with Server("-m", write_agent_model(tmp_path_factory.mktemp("agent") / "agent.gguf")) as server:
+        yield server

@@ -47,4 +47,14 @@ constexpr size_t kChoices = 128;
 constexpr size_t kTopLogprobs = 1024;
 constexpr size_t kQueuedRequests = 1024;
 
+constexpr size_t kHeaderBytes = 65'536;
+constexpr size_t kHeaderSeconds = 30;
+constexpr size_t kBodyBytes = 64 * kMiB;
+constexpr size_t kAllBodyBytes = 1024 * kMiB;
+constexpr size_t kConnections = 4096;
+constexpr size_t kIdleSeconds = 120;
+constexpr size_t kUnsentBytes = 16 * kMiB;
+constexpr size_t kReplyScores = 1'000'000;
+constexpr size_t kEmbeddingInputs = 16'384;
+
 }  // namespace hearth::limits

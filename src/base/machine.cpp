@@ -85,6 +85,13 @@ size_t available_memory() {
   return available;
 }
 
+void raise_open_file_limit() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
 std::string processor_name() { return line_after("/proc/cpuinfo", "model name\t: "); }
 
 std::string format_bytes(size_t bytes) {

@@ -1,6 +1,5 @@
-hearth_module(cli hearth_service hearth_chat hearth_engine hearth_hub hearth_tokenizer hearth_formats
+hearth_module(cli hearth_server hearth_service hearth_chat hearth_engine hearth_hub hearth_tokenizer hearth_formats
               CLI11::CLI11 PkgConfig::EDIT PkgConfig::UTF8PROC)
-target_compile_definitions(hearth_cli PUBLIC HEARTH_VERSION="${PROJECT_VERSION}")
 
 add_executable(hearth main.cpp)
 target_link_libraries(hearth PRIVATE hearth_cli)

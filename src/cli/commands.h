@@ -6,6 +6,7 @@
 namespace hearth {
 
 Command run_command();
+Command serve_command();
 Command embed_command();
 Command info_command();
 Command bench_command();

@@ -25,15 +25,6 @@ struct Flags {
   bool no_normalize = false;
 };
 
-Pooling pooling_named(const std::string& name) {
-  if (name.empty()) return Pooling::None;
-  if (name == "mean") return Pooling::Mean;
-  if (name == "cls") return Pooling::First;
-  if (name == "last") return Pooling::Last;
-  if (name == "rank") return Pooling::Rank;
-  fail("--pooling must be mean, cls, last or rank, not '{:.40}'", name);
-}
-
 // Collects texts, and writes a line for each: a JSON array, or a score.
 class Batch {
  public:

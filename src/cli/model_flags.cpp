@@ -76,4 +76,18 @@ OpenedModel ModelFlags::open() const {
 
 ModelFiles ModelFlags::open_vocabulary() const { return open_model(resolve(*this, false).path); }
 
+SamplingOptions ModelFlags::sampling(const ModelFiles& files) const {
+  // The default model's files recommend nothing. These values are from its model card.
+  return is_default() ? SamplingOptions{.top_p = 0.9, .temperature = 0.2} : model_sampling(files);
+}
+
+Pooling pooling_named(const std::string& name) {
+  if (name.empty()) return Pooling::None;
+  if (name == "mean") return Pooling::Mean;
+  if (name == "cls") return Pooling::First;
+  if (name == "last") return Pooling::Last;
+  if (name == "rank") return Pooling::Rank;
+  fail("--pooling must be mean, cls, last or rank, not '{:.40}'", name);
+}
+
 }  // namespace hearth

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "engine/engine.h"
 #include "formats/model_files.h"
+#include "sampling/options.h"
 
 namespace hearth {
 
@@ -41,6 +42,13 @@ struct ModelFlags {
   // Both download the model if need be. The second fetches no weights where they are separate files.
   OpenedModel open() const;
   ModelFiles open_vocabulary() const;
+
+  bool is_default() const { return !model && !repository; }
+  // What the model's makers recommend.
+  SamplingOptions sampling(const ModelFiles& files) const;
 };
+
+// The value of --pooling; empty is the model's own.
+Pooling pooling_named(const std::string& name);
 
 }  // namespace hearth

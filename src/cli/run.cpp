@@ -3,8 +3,6 @@
 #include <memory>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/json.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/terminal.h"
@@ -13,6 +11,7 @@
 #include "cli/reply_flags.h"
 #include "cli/reply_printer.h"
 #include "cli/scheduler_flags.h"
+#include "cli/template_flags.h"
 #include "cli/terminal_chat.h"
 #include "cli/user_text.h"
 
@@ -29,9 +28,7 @@ struct RunFlags {
   std::optional<std::string> system;
   std::optional<std::string> system_file;
   bool raw = false;
-  std::optional<std::string> template_file;
-  std::optional<std::string> template_variables;
-  std::string reasoning = "auto";
+  TemplateFlags chat;
 };
 
 // Piped input, then the file, then the arguments. Empty if there is none of them, which means a chat.
@@ -51,32 +48,12 @@ std::optional<std::string> read_prompt(const RunFlags& flags) {
 }
 
 Conversation start_conversation(const RunFlags& flags) {
-  Conversation conversation;
+  Conversation conversation = flags.chat.conversation();
   if (flags.system || flags.system_file) {
     const std::string file = flags.system_file ? read_user_file(*flags.system_file) : "";
     conversation.messages.push_back({Role::System, join_paragraphs({file, flags.system.value_or("")})});
   }
-  if (flags.reasoning == "on" || flags.reasoning == "off") {
-    conversation.thinking = flags.reasoning == "on";
-  } else if (flags.reasoning != "auto") {
-    fail("--reasoning must be on, off or auto, not '{}'", flags.reasoning);
-  }
-  if (flags.template_variables) {
-    const Json variables = parse_json(*flags.template_variables, "--chat-template-kwargs");
-    if (!variables.is_object()) fail("--chat-template-kwargs must be a JSON object");
-    for (const auto& [name, value] : variables.items()) conversation.variables[name] = value.dump();
-  }
   return conversation;
-}
-
-// The default model's files recommend nothing. At the general defaults, and under its template's own system
-// prompt, it declines many plain questions. The sampling values are from its model card.
-void suit_default_model(Conversation& conversation, SamplingOptions& sampling) {
-  if (conversation.messages.empty()) {
-    conversation.messages.push_back({Role::System, "You are a helpful assistant."});
-  }
-  sampling.temperature = 0.2;
-  sampling.top_p = 0.9;
 }
 
 void reply_once(Service& service, Request request) {
@@ -89,26 +66,24 @@ void reply_once(Service& service, Request request) {
 void run(const RunFlags& flags) {
   // All that can be checked without the model comes before a download.
   Conversation conversation = start_conversation(flags);
-  const bool needs_template = !conversation.messages.empty() || conversation.thinking ||
-                              flags.template_variables || flags.template_file;
+  const bool needs_template =
+      !conversation.messages.empty() || conversation.thinking || flags.chat.variables || flags.chat.file;
   if (flags.raw && needs_template)
     fail("--raw uses no template, so it takes no system prompt or template flag");
   validate(flags.reply.options({}).sampling, limits::kVocabulary);
-  ServiceOptions options{.logs_misses = false};
+  ServiceOptions options{.chat_template = flags.chat.source(), .logs_misses = false};
   flags.scheduler.apply(options.engine, options.scheduler);
-  if (flags.template_file) {
-    options.chat_template = {read_text_file(*flags.template_file)};
-    if (is_blank(options.chat_template->text)) fail("{} is empty", *flags.template_file);
-  }
   const std::optional<std::string> prompt = read_prompt(flags);
   if (flags.raw && !prompt) fail("--raw needs a prompt");
 
   OpenedModel model = flags.model.open();
   options.engine = model.options;
   flags.scheduler.apply(options.engine, options.scheduler);
-  SamplingOptions sampling = model_sampling(model.files);
-  if (!flags.model.model && !flags.model.repository) suit_default_model(conversation, sampling);
-  Request request = flags.reply.options(sampling);
+  // Under its template's own system prompt, the default model declines many plain questions.
+  if (flags.model.is_default() && conversation.messages.empty()) {
+    conversation.messages.push_back({Role::System, "You are a helpful assistant."});
+  }
+  Request request = flags.reply.options(flags.model.sampling(model.files));
   flags.scheduler.open_draft_model(flags.model, options);
   Service service(std::move(model.files), std::move(options));
   validate(request.sampling, service.vocabulary());
@@ -138,12 +113,9 @@ Command run_command() {
       {"-sys,--system-prompt", &flags->system, "The system prompt"},
       {"-sysf,--system-prompt-file", &flags->system_file, "Read the system prompt from a file"},
       {"--raw", &flags->raw, "Continue the prompt as it is, without the chat template"},
-      {"--chat-template-file", &flags->template_file, "A Jinja template to use in place of the model's"},
-      {"--chat-template-kwargs", &flags->template_variables, "More template variables, as a JSON object"},
-      {"-rea,--reasoning", &flags->reasoning, "on, off, or auto for the template's default"},
   });
-  for (const auto& more :
-       {flags->reply.flags(), flags->scheduler.draft_flags(), flags->scheduler.cache_flags()}) {
+  for (const auto& more : {flags->chat.flags(), flags->reply.flags(), flags->scheduler.draft_flags(),
+                           flags->scheduler.cache_flags()}) {
     list.insert(list.end(), more.begin(), more.end());
   }
   return {"run", "Chat with a model, or get one reply", std::move(list), [flags] { run(*flags); }};

@@ -58,14 +58,14 @@ MarkedText fill(std::string_view form, std::string_view query, std::string_view 
   return prompt;
 }
 
+}  // namespace
+
 void scale_to_unit_length(std::span<float> vector) {
   double squares = 0;
   for (const double value : vector) squares += value * value;
   if (squares == 0) return;
   for (float& value : vector) value = static_cast<float>(value / std::sqrt(squares));
 }
-
-}  // namespace
 
 Embedder::Embedder(ModelFiles files, const EngineOptions& options)
     : files_(std::move(files)),

@@ -10,6 +10,9 @@
 
 namespace hearth {
 
+// Leaves a vector of zeros as it is.
+void scale_to_unit_length(std::span<float> vector);
+
 // A loaded embedding or reranking model. An input's result does not depend on the inputs beside it.
 // One thread calls run() at a time; any may call the rest.
 class Embedder {
@@ -22,6 +25,7 @@ class Embedder {
   Embedder(const Embedder&) = delete;
   Embedder& operator=(const Embedder&) = delete;
 
+  const Tokenizer& tokenizer() const { return tokenizer_; }
   bool ranks() const;
   size_t dimensions() const;  // 1 for a reranker
   size_t most_tokens() const { return most_tokens_; }

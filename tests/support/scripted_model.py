@@ -39,9 +39,12 @@ def write_scripted_model(
     context: int = 512,
     edit: Callable[[gguf.GGUFWriter], object] | None = None,
     shard_tensors: int = 0,
+    after_tab: Sequence[str] = (),
 ) -> Path:
+    """`after_tab` is a second script, for prompts that end with a tab. Lone surrogates are raw bytes."""
+    first_script, pieces = len(pieces), [*pieces, *after_tab]
     alphabet = byte_alphabet()
-    script = ["".join(alphabet[byte] for byte in piece.encode()) for piece in pieces]
+    script = ["".join(alphabet[b] for b in piece.encode(errors="surrogateescape")) for piece in pieces]
     tokens = [*alphabet, *CONTROLS, alphabet[0] * 2, *script]
     kinds = [gguf.TokenType.CONTROL if token in CONTROLS else gguf.TokenType.NORMAL for token in tokens]
     for index, piece in enumerate(pieces):
@@ -73,7 +76,10 @@ def write_scripted_model(
     places = [0] * FIRST_PIECE + list(range(1, len(pieces) + 1))
     head: np.ndarray = np.zeros((len(tokens), WIDTH), np.float32)
     for place, token in enumerate([*range(FIRST_PIECE, len(tokens)), end]):
-        head[token, place] = 5
+        head[end if place == first_script else token, place] = 5
+    if after_tab:
+        places[ord("\t")] = len(pieces) + 1
+        head[FIRST_PIECE + first_script, len(pieces) + 1] = 5
     out.add_tensor("token_embd.weight", np.eye(WIDTH, dtype=np.float32)[places])
     for name in ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"):
         # No matrix is all zeros, as in an unfinished download, but the values are too small to count.
