@@ -19,6 +19,6 @@ foreach(library gtest gtest_main gmock)
 endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/module.cmake)
-foreach(folder base formats plan cache models cpu engine)
+foreach(folder base formats plan cache draft sampling models cpu engine)
   add_subdirectory(${PROJECT_SOURCE_DIR}/src/${folder} ${folder} EXCLUDE_FROM_ALL)
 endforeach()
