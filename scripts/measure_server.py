@@ -62,6 +62,7 @@ def longest_pause(port: int, length: int) -> str:
         reading = pool.submit(stream, port, tokens(length), 1)
         while not reading.done():
             arrivals.append(next(events))
+        reading.result()  # raises if the prompt was refused
     link.close()
     pause = max(later - earlier for earlier, later in pairwise(arrivals))
     return f"{pause * 1000:.0f} ms, in {arrivals[-1] - arrivals[0]:.0f} s"

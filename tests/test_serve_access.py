@@ -1,12 +1,14 @@
 """Who may use the server, and what it does with connections that misbehave."""
 
 import json
-from contextlib import closing
+import resource
+import select
+from contextlib import ExitStack, closing
 
 import pytest
 
 from support.mock_hub import REPOSITORY, MockHub
-from support.program import refusal
+from support.program import PATIENCE, refusal
 from support.server import CHAT, chat, wait_until
 
 ENDLESS = chat(stream=True, ignore_eos=True)
@@ -78,6 +80,54 @@ def test_header_limit(agent, excess, status):
 @pytest.mark.parametrize(("excess", "status"), [(0, 200), (1, 413)])
 def test_body_limit(agent, excess, status):
     assert agent.call(CHAT, json.dumps(chat()).encode().ljust((64 << 20) + excess))[0] == status
+
+
+def test_connection_limit(serve, scripted):
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if most_files < 4200:
+        pytest.skip("this system allows too few open files")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    server = serve("-m", scripted("hi"))
+    with ExitStack() as stack:
+        for _ in range(4095):
+            stack.enter_context(server.connect())
+        assert stack.enter_context(closing(server.send("/health"))).getresponse().status == 200
+        assert server.call("/health")[0] == 429
+    wait_until(lambda: server.call("/health")[0] == 200)
+
+
+@pytest.mark.full
+def test_limit_on_bodies_in_flight(serve, scripted):
+    server = serve("-m", scripted("hi"))
+    unfinished = b"POST /completion HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % (64 << 20) + bytes(
+        (64 << 20) - 1
+    )
+    with ExitStack() as stack:
+        links = [stack.enter_context(server.connect()) for _ in range(17)]
+        for link in links:
+            link.sendall(unfinished)
+        refused = select.select(links, [], [], PATIENCE)[0][0]
+        assert refused.recv(12) == b"HTTP/1.1 429"
+    wait_until(lambda: server.call(CHAT, chat())[0] == 200)
+
+
+@pytest.mark.full
+def test_waiting_streams_are_kept_alive_and_unfinished_headers_are_not(serve, scripted):
+    server = serve("-m", scripted("hi", context=1 << 20), "-np", 1)
+    signs = {
+        CHAT: b":\n",
+        "/v1/messages": b"event: ping\n",
+        "/v1/responses": b"event: response.in_progress\n",
+    }
+    with ExitStack() as stack:
+        busy = stack.enter_context(closing(server.send(CHAT, ENDLESS | {"stream": False})))
+        wait_until(lambda: server.metric("requests_processing") == 1)
+        links = [stack.enter_context(closing(server.send(path, ENDLESS | {"input": "a"}))) for path in signs]
+        for link, sign in zip(links, signs.values(), strict=True):
+            found = (line for line in link.getresponse() if line == sign)
+            assert next(found) == next(found)
+        busy.close()
+    assert exchange(server, b"GET / HTTP/1.1\r\n") == b""
 
 
 def test_forms_of_http(agent):
