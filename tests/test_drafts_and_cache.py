@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.program import ROOT, hearth, output, refusal
+from support.server import Server
 
 MODELS = ROOT / "tests" / "fixtures" / "models"
 HYBRID = MODELS / "qwen35" / "model.gguf"
@@ -23,6 +24,16 @@ RUN = ("run", "-m", HYBRID, "--raw", "-p", "one two three " * 20, "-n", 200, "--
 )
 def test_no_way_of_drafting_changes_the_reply(flags):
     assert output(*RUN, *flags) == output(*RUN, "--spec-type", "none")
+
+
+def test_the_server_reports_each_source():
+    # The one token that may be drawn soon repeats, so the map is always right.
+    body = {"prompt": "hello", "n_predict": 300, "logit_bias": [[70, 100]]}
+    with Server("-m", MODELS / "llama") as server:
+        timings = server.ok("/completion", body)["timings"]
+        counts = timings["draft_sources"]["ngram-map"]
+        assert counts["drafted"] == counts["accepted"] == timings["draft_n_accepted"] > 0
+        assert f'accepted_total{{source="ngram-map"}} {counts["accepted"]}' in server.ok("/metrics")
 
 
 def test_bad_values_are_refused_by_name(tmp_path):

@@ -3,16 +3,22 @@
 namespace hearth::server {
 namespace {
 
+template <class Source>
 struct Metric {
   std::string_view name;  // that of a counter ends in "_total"
   const char* help;
-  double (*read)(const Counters&);
+  double (*read)(const Source&);
+
+  std::string header() const {
+    return fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
+                       name.ends_with("_total") ? "counter" : "gauge");
+  }
 };
 
 double rate(size_t tokens, double seconds) { return seconds > 0 ? tokens / seconds : 0; }
 
 // Dashboards made for llama.cpp find its names here.
-constexpr Metric kMetrics[] = {
+constexpr Metric<Counters> kMetrics[] = {
     {"llamacpp:prompt_tokens_total", "Prompt tokens computed.",
      [](const Counters& c) -> double { return c.totals.prompt_tokens; }},
     {"llamacpp:prompt_seconds_total", "Time that requests spent on their prompts.",
@@ -43,6 +49,22 @@ constexpr Metric kMetrics[] = {
      [](const Counters& c) -> double { return c.cache_capacity_bytes; }},
 };
 
+// These have a series for each source of drafts.
+constexpr Metric<DraftCounts> kDraftMetrics[] = {
+    {"hearth:draft_source_calls_total", "Times that it was asked.",
+     [](const DraftCounts& c) -> double { return c.calls; }},
+    {"hearth:draft_source_tokens_total", "Tokens drafted.",
+     [](const DraftCounts& c) -> double { return c.drafted; }},
+    {"hearth:draft_source_accepted_total", "Tokens accepted.",
+     [](const DraftCounts& c) -> double { return c.accepted; }},
+    {"hearth:draft_source_begin_seconds_total", "Time spent on prompts.",
+     [](const DraftCounts& c) { return c.begin_seconds; }},
+    {"hearth:draft_source_draft_seconds_total", "Time spent drafting.",
+     [](const DraftCounts& c) { return c.draft_seconds; }},
+    {"hearth:draft_source_accept_seconds_total", "Time spent learning.",
+     [](const DraftCounts& c) { return c.accept_seconds; }},
+};
+
 }  // namespace
 
 HttpResponse metrics(const Registry& registry) {
@@ -54,11 +76,20 @@ HttpResponse metrics(const Registry& registry) {
                         listing.model->service().counters());
   }
   std::string text;
-  for (const Metric& metric : kMetrics) {
-    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", metric.name, metric.help,
-                        metric.name.ends_with("_total") ? "counter" : "gauge");
+  for (const auto& metric : kMetrics) {
+    text += metric.header();
     for (const auto& [labels, counters] : series) {
       text += fmt::format("{}{} {}\n", metric.name, labels, metric.read(counters));
+    }
+  }
+  for (const auto& metric : kDraftMetrics) {
+    text += metric.header();
+    for (const auto& [labels, counters] : series) {
+      for (size_t source = 0; source < kDraftSources; ++source) {
+        text += fmt::format("{}{{source={:?}{} {}\n", metric.name, kDraftSourceNames[source],
+                            labels.empty() ? "}" : "," + labels.substr(1),
+                            metric.read(counters.totals.drafts.sources[source]));
+      }
     }
   }
   return {200, "text/plain; version=0.0.4; charset=utf-8", text};

@@ -74,6 +74,17 @@ Json timings_json(const Timings& timings) {
     json["draft_n"] = drafts.drafted;
     json["draft_n_accepted"] = drafts.accepted;
   }
+  for (size_t source = 0; source < kDraftSources; ++source) {
+    const DraftCounts& counts = timings.drafts.sources[source];
+    if (counts.drafted == 0) continue;
+    json["draft_sources"][std::string(kDraftSourceNames[source])] = {
+        {"calls", counts.calls},
+        {"drafted", counts.drafted},
+        {"accepted", counts.accepted},
+        {"begin_ms", counts.begin_seconds * 1000},
+        {"draft_ms", counts.draft_seconds * 1000},
+        {"accept_ms", counts.accept_seconds * 1000}};
+  }
   return json;
 }
 
