@@ -18,6 +18,8 @@ template <class... Cases>
 struct Overloaded : Cases... {
   using Cases::operator()...;
 };
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
 
 // Carries events from the engine to the client. The engine's thread only queues them. Those of a stream are
 // written on the I/O thread as they come; any other reply may be large, and is written on a worker at its
@@ -60,7 +62,7 @@ class ReplyJob : public std::enable_shared_from_this<ReplyJob> {
     responder.on_abandoned([self] {
       self->is_abandoned_ = true;
       self->cancel();
-      self->fail({503, "the server is shutting down"});  // a client that has left reads nothing
+      self->fail({503, "the server is shutting down, or the client has closed its side of the connection"});
     });
     release();
   }
@@ -154,7 +156,7 @@ class ReplyJob : public std::enable_shared_from_this<ReplyJob> {
                      for (size_t i = 0; i < choices_each_; ++i)
                        choices_[first + i].prompt_scores = scores.tokens;
                    },
-                   [&](Output& output) { add(first + output.choice, std::move(output)); },
+                   [&](Output& output) { add(first + output.choice, output); },
                    [&](const Finished& finished) {
                      const size_t index = first + finished.choice;
                      choices_[index].end = finished;
@@ -165,7 +167,7 @@ class ReplyJob : public std::enable_shared_from_this<ReplyJob> {
                event);
   }
 
-  void add(size_t index, Output output) {
+  void add(size_t index, Output& output) {
     if (is_abandoned_) return;
     Choice& choice = choices_[index];
     size_t calls = choice.message.tool_calls.size();
