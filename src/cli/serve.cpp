@@ -120,6 +120,7 @@ server::ModelSetup open_model(const ServeFlags& flags, const ModelFlags& model, 
   OpenedModel opened = model.open();
   opened.options.pool = options.engine.pool;
   opened.options.pooling = options.engine.pooling;
+  opened.options.memory_shares = std::max<size_t>(flags.models.size(), 1);
   options.engine = opened.options;
   flags.scheduler.apply(options.engine, options.scheduler);
   flags.scheduler.open_draft_model(model, options);

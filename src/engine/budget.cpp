@@ -46,7 +46,9 @@ Budget::Budget(const Model& model, const EngineOptions& options)
                      available) {
   if (context > limits::kContext) fail("a context of {} is over the limit of {}", context, limits::kContext);
   // Memory that the cache leaves free holds mapped weights.
-  const size_t allowed = weights_mapped ? available / 4 : available;
+  const size_t usable = weights_mapped ? available / 4 : available;
+  const size_t fixed = std::min(usable, total_bytes() - least_cache_bytes());
+  const size_t allowed = fixed + (usable - fixed) / options.memory_shares;
   while (options.context == 0 && total_bytes() > allowed && context > kLeastContext) {
     context = std::max(kLeastContext, context * 7 / 8 / kLeastContext * kLeastContext);
   }

@@ -30,6 +30,7 @@ struct EngineOptions {
   size_t sequences = 1;  // that must fit in the cache together, with a share of the context each
   // Cache beyond that, as far as memory allows. Unset: a few more contexts, and 8 GiB at most.
   std::optional<size_t> spare_cache_bytes = {};
+  size_t memory_shares = 1;  // models that stay loaded together: this one's defaults take an equal share
   std::shared_ptr<SharedPool> pool = {};  // in place of `threads` of its own
 };
 
