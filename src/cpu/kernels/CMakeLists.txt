@@ -1,7 +1,8 @@
 add_library(hearth_kernels STATIC)
 target_link_libraries(hearth_kernels PRIVATE hearth_formats)
 # Tiles rely on full unrolling in every kind of build.
-target_compile_options(hearth_kernels PRIVATE -O3)
+# With these two sanitizers, each set takes minutes to compile, and the first cannot see into mapped memory anyway.
+target_compile_options(hearth_kernels PRIVATE -O3 -fno-sanitize=address,undefined)
 
 function(instruction_set source)
   target_sources(hearth_kernels PRIVATE ${source})
