@@ -16,7 +16,7 @@ include(cmake/dependencies.cmake)
 include(cmake/module.cmake)
 
 # From the bottom up: a folder may use only those before it.
-foreach(folder base formats tokenizer jinja hub plan cache draft sampling models cpu chat engine service server cli)
+foreach(folder base formats tokenizer jinja hub plan cache draft sampling grammar models cpu chat engine service server cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()

@@ -37,6 +37,15 @@ constexpr size_t kTemplateMemory = 2048 * kMiB;
 constexpr size_t kMessages = 100'000;
 constexpr size_t kTools = 4096;
 
+constexpr size_t kSchemaDepth = 100;
+constexpr size_t kSchemaProperties = 100'000;
+constexpr size_t kEnumValues = 100'000;
+constexpr size_t kRepeats = 2'147'483'647;
+constexpr size_t kGrammarBytes = 16 * kMiB;
+constexpr size_t kGrammarDepth = 256;
+constexpr size_t kGrammarSteps = 16'000'000;
+constexpr size_t kGrammarBranches = 1'000'000;  // steps to match one byte
+
 constexpr size_t kHubListingBytes = 64 * kMiB;
 constexpr size_t kHubListingPages = 1000;
 

@@ -1,5 +1,5 @@
 hearth_module(cli hearth_server hearth_service hearth_chat hearth_engine hearth_hub hearth_tokenizer hearth_formats
-              CLI11::CLI11 PkgConfig::EDIT PkgConfig::UTF8PROC)
+              hearth_grammar CLI11::CLI11 PkgConfig::EDIT PkgConfig::UTF8PROC)
 
 add_executable(hearth main.cpp)
 target_link_libraries(hearth PRIVATE hearth_cli)

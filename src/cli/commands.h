@@ -13,5 +13,6 @@ Command bench_command();
 Command tokenize_command();
 Command detokenize_command();
 Command template_command();
+Command grammar_command();
 
 }  // namespace hearth

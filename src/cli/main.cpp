@@ -7,10 +7,10 @@
 
 int main(int argc, char** argv) {
   try {
-    const std::vector<hearth::Command> commands = {hearth::run_command(),        hearth::serve_command(),
-                                                   hearth::embed_command(),      hearth::info_command(),
-                                                   hearth::bench_command(),      hearth::tokenize_command(),
-                                                   hearth::detokenize_command(), hearth::template_command()};
+    const std::vector<hearth::Command> commands = {
+        hearth::run_command(),        hearth::serve_command(),    hearth::embed_command(),
+        hearth::info_command(),       hearth::bench_command(),    hearth::tokenize_command(),
+        hearth::detokenize_command(), hearth::template_command(), hearth::grammar_command()};
     return hearth::dispatch(commands, {argv + 1, argv + argc});
   } catch (const std::bad_alloc&) {
     std::fputs("hearth: error: out of memory; use a smaller model or context (-c)\n", stderr);

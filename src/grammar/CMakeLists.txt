@@ -1,0 +1,1 @@
+hearth_module(grammar hearth_tokenizer)
