@@ -47,6 +47,8 @@ struct Conversation {
   std::optional<bool> thinking = {};  // unset leaves the template's default
   std::string effort = {};            // of reasoning: minimal, low, medium, high, xhigh or max
   std::map<std::string, std::string> variables = {};  // more template variables, each as JSON text
+  bool must_call = false;                             // the reply has to call a tool
+  std::string named_tool = {};                        // if not empty, it has to call this one, once
 };
 
 }  // namespace hearth

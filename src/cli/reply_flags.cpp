@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "base/file.h"
 
 namespace hearth {
 namespace {
@@ -18,6 +19,17 @@ LogitBias parse_bias(const std::string& text) {
     if (bias_error == std::errc() && rest == end) return parsed;
   }
   fail("--logit-bias takes a token id and a signed number, such as 15043+1 or 15043-inf, not '{}'", text);
+}
+
+Constraint read_constraint(const ReplyFlags& flags) {
+  std::vector<Constraint> given;
+  if (flags.json_schema) given.push_back({Constraint::Kind::JsonSchema, *flags.json_schema});
+  if (flags.json_schema_file)
+    given.push_back({Constraint::Kind::JsonSchema, read_text_file(*flags.json_schema_file)});
+  if (flags.grammar) given.push_back({Constraint::Kind::Gbnf, *flags.grammar});
+  if (flags.grammar_file) given.push_back({Constraint::Kind::Gbnf, read_text_file(*flags.grammar_file)});
+  if (given.size() > 1) fail("give only one of -j, --json-schema-file, --grammar and --grammar-file");
+  return given.empty() ? Constraint() : given[0];
 }
 
 }  // namespace
@@ -38,6 +50,10 @@ std::vector<Command::Flag> ReplyFlags::flags() {
       {"-l,--logit-bias", &logit_bias, "ID+BIAS, ID-BIAS or ID-inf; may be repeated"},
       {"-r,--stop,--reverse-prompt", &stop_strings, "End the reply before this text; may be repeated"},
       {"--ignore-eos", &ignore_eos, "Never draw a token that ends the reply"},
+      {"-j,--json-schema", &json_schema, "A JSON Schema that the answer has to match"},
+      {"-jf,--json-schema-file", &json_schema_file, "The same, from a file"},
+      {"--grammar", &grammar, "A GBNF grammar that the answer has to match"},
+      {"--grammar-file", &grammar_file, "The same, from a file"},
   };
 }
 
@@ -58,6 +74,8 @@ Request ReplyFlags::options(SamplingOptions defaults) const {
   sampling.presence_penalty = presence_penalty.value_or(sampling.presence_penalty);
   sampling.frequency_penalty = frequency_penalty.value_or(sampling.frequency_penalty);
   for (const std::string& text : logit_bias) sampling.logit_bias.push_back(parse_bias(text));
+  if (!constraint) constraint = read_constraint(*this);
+  options.constraint = *constraint;
   return options;
 }
 

@@ -24,6 +24,8 @@ struct ReplyFlags {
   std::vector<std::string> logit_bias;
   std::vector<std::string> stop_strings;
   bool ignore_eos = false;
+  std::optional<std::string> json_schema, json_schema_file, grammar, grammar_file;
+  mutable std::optional<Constraint> constraint;  // read once, as the file may be a pipe
 
   std::vector<Command::Flag> flags();
 

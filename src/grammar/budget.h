@@ -18,6 +18,8 @@ class Budget {
     }
   }
 
+  size_t spent() const { return spent_; }
+
  private:
   size_t spent_ = 0;
 };

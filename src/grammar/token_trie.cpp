@@ -58,6 +58,19 @@ TokenTrie::TokenTrie(std::vector<std::string> pieces)
   }
 }
 
+std::vector<Token> TokenTrie::starting_with(std::string_view prefix) const {
+  std::vector<Token> tokens;
+  for (size_t at = 0; at < all_.size();) {
+    const Branch& branch = all_[at];
+    const bool fits =
+        branch.depth >= prefix.size() || branch.byte == static_cast<uint8_t>(prefix[branch.depth]);
+    if (fits && branch.token >= 0 && branch.depth + size_t{1} >= prefix.size())
+      tokens.push_back(branch.token);
+    at = fits ? at + 1 : branch.end;
+  }
+  return tokens;
+}
+
 std::vector<TokenTrie::Branch> TokenTrie::build(std::span<const Token> sorted) const {
   std::vector<Branch> branches;
   std::vector<uint32_t> path;

@@ -43,6 +43,8 @@ class TokenTrie {
   std::string_view piece(Token token) const { return pieces_[token]; }
   uint32_t longest_piece() const { return longest_piece_; }
 
+  std::vector<Token> starting_with(std::string_view prefix) const;
+
   std::span<const Branch> all() const { return all_; }
   // Inside a string, the tokens of up to `room` plain characters are allowed as a class...
   const TokenMask& plain(uint32_t room) const { return plain_[std::min<size_t>(room, plain_.size() - 1)]; }

@@ -1,1 +1,1 @@
-hearth_module(service hearth_chat hearth_engine hearth_sampling hearth_tokenizer)
+hearth_module(service hearth_chat hearth_engine hearth_grammar hearth_sampling hearth_tokenizer)

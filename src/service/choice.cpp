@@ -33,6 +33,7 @@ Choice::Choice(std::shared_ptr<Exchange> exchange, size_t index)
     : exchange_(std::move(exchange)),
       parser_(exchange_->reply, exchange_->stop_strings),
       output_{.choice = index} {
+  if (exchange_->guide) guide_ = *exchange_->guide;
   enforce_budget();
 }
 
@@ -44,22 +45,34 @@ void Choice::enforce_budget() {
 }
 
 void Choice::mask(std::span<float> logits) {
+  if (forced_.empty() && guide_) guide_->mask(logits);
   if (forced_.empty()) return;
   std::ranges::fill(logits, kBannedLogit);
   logits[forced_.front()] = 0;
 }
 
+std::span<const Token> Choice::forced() {
+  return forced_.empty() && guide_ ? guide_->forced(exchange_->tokenizer) : forced_;
+}
+
 std::optional<Finish> Choice::take(ScoredToken token) {
   const Token id = token.token;
+  if (guide_ && !guide_->allows(id)) {
+    if (guide_->is_complete()) return Finish::EndOfTurn;  // the end token is banned, as by ignore_eos
+    hearth::fail("no token is left that the constraint allows; check logit_bias");
+  }
   output_.tokens.push_back(std::move(token));
   ++taken_;
   if (std::ranges::find(exchange_->end_tokens, id) != exchange_->end_tokens.end()) return Finish::EndOfTurn;
   const bool was_in_reasoning = parser_.in_reasoning();
   std::string_view piece = exchange_->tokenizer.piece(id);
-  const bool starts_answer = taken_ == 1 && exchange_->reply.format && !exchange_->reply.prefilled;
+  const bool is_bound = guide_ && guide_->is_binding();
+  const bool starts_answer =
+      taken_ == 1 && !is_bound && exchange_->reply.format && !exchange_->reply.prefilled;
   if (starts_answer && exchange_->tokenizer.adds_space_prefix() && piece.starts_with(' '))
     piece.remove_prefix(1);
   add(parser_.push(piece, id));
+  if (guide_) guide_->take(id, parser_.in_reasoning());
   if (was_in_reasoning) {
     ++reasoning_tokens_;
     answer_begin_ = taken_;

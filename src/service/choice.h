@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "engine/job.h"
+#include "service/guide.h"
 #include "service/prompt_map.h"
 #include "service/request.h"
 
@@ -19,6 +20,7 @@ struct Exchange {
   std::vector<Token> end_tokens = {};
   std::optional<size_t> reasoning_budget = {};
   std::vector<Token> reasoning_close = {};
+  std::shared_ptr<const Guide> guide = {};  // null if the reply is free
   bool logs_misses = false;
   size_t unfinished = 0;
   std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
@@ -33,7 +35,7 @@ class Choice : public Recipient {
   Choice(std::shared_ptr<Exchange> exchange, size_t index);
 
   void mask(std::span<float> logits) override;
-  std::span<const Token> forced() override { return forced_; }
+  std::span<const Token> forced() override;
   std::optional<Finish> take(ScoredToken token) override;
 
   void start(size_t cached_tokens, std::optional<size_t> differs_at) override;
@@ -50,6 +52,7 @@ class Choice : public Recipient {
 
   std::shared_ptr<Exchange> exchange_;
   ReplyParser parser_;
+  std::optional<Guide> guide_;
   Output output_;  // not yet sent
   size_t cached_tokens_ = 0;
   size_t taken_ = 0;

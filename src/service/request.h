@@ -16,6 +16,13 @@
 // What a caller asks of a Service, and what comes back.
 namespace hearth {
 
+// What the answer has to match. The reasoning is free.
+struct Constraint {
+  enum class Kind : uint8_t { None, JsonSchema, Gbnf };
+  Kind kind = Kind::None;
+  std::string text = {};
+};
+
 struct Request {
   // A raw text is all trusted: control tokens in it count as such, and it gets a BOS if the model wants one.
   std::variant<Conversation, std::string, std::vector<Token>> prompt = {};
@@ -29,6 +36,7 @@ struct Request {
   size_t choices = 1;                           // they share the prompt's pages
   std::string cache_scope = {};  // such as an API key; no cache entry or draft passes between scopes
   bool use_cache = true;         // false: compute the whole prompt
+  Constraint constraint = {};
 };
 
 // Comes first and once, when the request has left the queue.

@@ -87,6 +87,7 @@ Service::Service(ModelFiles files, ServiceOptions options)
     : files_(std::move(files)),
       options_(completed(std::move(options), files_)),
       tokenizer_(files_),
+      guides_(std::make_shared<Guides>()),
       engine_(files_, options_.engine),
       draft_engine_(load_draft_engine(options_, engine_, tokenizer_)),
       scheduler_(engine_, options_.scheduler, draft_engine_.get()) {
@@ -169,6 +170,7 @@ Ticket Service::submit(Request request, Listener listener) {
   std::shared_ptr<void> place = take_place_in_queue();
   const auto prompt = std::make_shared<std::vector<Token>>();
   const auto exchange = std::make_shared<Exchange>(prepare(request, *prompt));
+  exchange->guide = guides_->make(request, exchange->reply, tokenizer_, vocabulary(), exchange->end_tokens);
   exchange->listener = std::move(listener);
   exchange->prompt_tokens = prompt->size();
   exchange->stop_strings = std::move(request.stop_strings);

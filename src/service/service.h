@@ -14,6 +14,7 @@
 namespace hearth {
 
 struct Exchange;
+class Guides;
 
 struct ServiceOptions {
   EngineOptions engine = {};
@@ -69,6 +70,7 @@ class Service {
   Tokenizer tokenizer_;
   mutable std::mutex template_mutex_;
   mutable std::optional<ChatTemplate> template_;
+  std::shared_ptr<Guides> guides_;
   Engine engine_;
   std::unique_ptr<Engine> draft_engine_;  // may be null
   std::vector<Token> end_tokens_;
