@@ -44,7 +44,7 @@ constexpr size_t kRepeats = 2'147'483'647;
 constexpr size_t kGrammarBytes = 16 * kMiB;
 constexpr size_t kGrammarDepth = 256;
 constexpr size_t kGrammarSteps = 16'000'000;
-constexpr size_t kGrammarBranches = 1'000'000;  // steps to match one byte
+constexpr size_t kGrammarBranches = 4'000'000;  // steps for one token's mask
 
 constexpr size_t kHubListingBytes = 64 * kMiB;
 constexpr size_t kHubListingPages = 1000;

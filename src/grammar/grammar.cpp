@@ -166,7 +166,7 @@ void Grammar::prune(Node& node) {
   KeyRule& rule = key_rules[node.rule];
   rule.keys =
       filtered(std::move(rule.keys), [&](size_t label) { return nodes[node.children[label]].productive; });
-  if (node.most != kUnbounded) {
+  if (node.most != kUnbounded || (node.required_count > 0 && node.children.size() > rule.names.size())) {
     rule.required_keys = filtered(rule.keys, [&](size_t label) { return node.required[label]; });
   }
 }

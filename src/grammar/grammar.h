@@ -28,7 +28,7 @@ struct TextRule {
 struct KeyRule {
   std::vector<std::u32string> names;  // of the first labels; the others stand for many keys each
   Automaton keys;
-  Automaton required_keys;  // only where the count of keys has a maximum
+  Automaton required_keys;  // only where matching can come down to them
 };
 
 struct Node {

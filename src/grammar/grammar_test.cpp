@@ -247,6 +247,13 @@ TEST(Matcher, FindsForcedTextAndRollsBack) {
   EXPECT_TRUE(matcher.accept(byte_token('n')));
 }
 
+TEST(Matcher, LeadsToTheRequiredKeys) {
+  const Grammar grammar = compile_json_schema(R"({"required": ["name"]})");
+  Matcher matcher(grammar, small_vocabulary(), grammar.root, R"({"a":1,"b":1,"c":1,")");
+  EXPECT_EQ(matcher.forced_text(99), "name\"");
+  EXPECT_FALSE(find_mismatch(grammar, R"({"a":1,"b":1,"c":1,"d":1,"name":1})"));
+}
+
 TEST(Matcher, KeepsItsPlaceWhenItFreesMemory) {
   const Grammar grammar = compile_json_schema(R"({"additionalProperties": {"minimum": 0}})");
   std::string text = "{";

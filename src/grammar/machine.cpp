@@ -15,7 +15,8 @@ constexpr size_t kMergeDepth = 64;
 
 }  // namespace
 
-Machine::Machine(const Grammar& grammar) : grammar_(&grammar), slots_(1024) {
+Machine::Machine(const Grammar& grammar, uint32_t most_detours)
+    : grammar_(&grammar), most_detours_(most_detours), slots_(1024) {
   frames_ = {{}, {.count = 1}};  // kDead and kComplete
   expanded_.resize(frames_.size());
   visits_.resize(frames_.size());
@@ -23,7 +24,7 @@ Machine::Machine(const Grammar& grammar) : grammar_(&grammar), slots_(1024) {
 
 State Machine::intern(const Frame& frame) {
   if (++work_ > limits::kGrammarBranches) {
-    fail("the grammar is too ambiguous: one byte takes more than the limit of {} steps",
+    fail("the grammar is too ambiguous: one token takes more than the limit of {} steps",
          limits::kGrammarBranches);
   }
   const auto slot_of = [&](const Frame& wanted) -> State& {
@@ -180,7 +181,6 @@ void Machine::advance(State id, uint8_t byte) {
 }
 
 State Machine::step(State state, uint8_t byte) {
-  work_ = 0;
   next_.clear();
   for_each(state, [&](State id) { advance(id, byte); });
   if (next_.empty()) return kDead;
@@ -193,6 +193,7 @@ State Machine::start(NodeId sequence) {
 
 State Machine::read(State state, std::string_view text) {
   text_ = text;
+  work_ = 0;
   return step(state, text.back());
 }
 

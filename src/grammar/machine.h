@@ -19,7 +19,8 @@ constexpr State kDead = 0;
 // frames that never change and are stored once each, so a state is one number, and going back costs nothing.
 class Machine {
  public:
-  explicit Machine(const Grammar& grammar);
+  // While an object lacks a required key, it takes at most `most_detours` keys that the schema does not name.
+  Machine(const Grammar& grammar, uint32_t most_detours);
 
   // Before the first byte of a Sequence, such as the root.
   State start(NodeId sequence);
@@ -28,6 +29,8 @@ class Machine {
   // The same without the earlier text, which only the ban on repeated keys needs. It allows no more than
   // read() does, and less only in a second key after one that the schema does not name.
   State peek(State state, char byte);
+  // All the peeks from here to the next call share one limit on work.
+  void begin_peeking() { work_ = 0; }
   State read_marker(State state, Token token);
 
   bool is_complete(State state) const;
@@ -55,7 +58,7 @@ class Machine {
   // How far one node has got. It has no padding, as its bytes are hashed and compared.
   struct Frame {
     NodeId node = kOuter;
-    uint32_t count = 0;  // of children, items, characters or bytes
+    uint32_t count = 0;  // of children, items, characters, bytes or detours
     uint32_t state = 0;  // of an automaton; between a key and its colon, the key's label
     uint32_t code = 0;   // the bits of an unfinished character
     uint32_t used = 0;   // the keys so far
@@ -108,6 +111,7 @@ class Machine {
   bool take_character(Frame& frame, char32_t character) const;
 
   const Grammar* grammar_;
+  uint32_t most_detours_;
   std::vector<Frame> frames_;
   std::vector<State> slots_;      // a hash table of the frames
   std::vector<State> expanded_;   // for each frame, the state that waits for its next byte, once known
@@ -116,7 +120,7 @@ class Machine {
   UsedKeys used_;
   std::map<std::tuple<uint32_t, NodeId, uint32_t>, uint32_t> with_key_;
   std::string_view text_;  // during read()
-  size_t work_ = 0;        // on the current byte
+  size_t work_ = 0;        // on the current byte or mask
   std::vector<State> next_, pending_, leaves_;
 };
 

@@ -71,11 +71,12 @@ void Machine::advance_array(Frame frame, uint8_t byte) {
   emit_after_gap({.node = item, .parent = intern({.node = kGap, .parent = intern(frame)})});
 }
 
-// Whether the maximum leaves room only for the required keys that are missing.
+// Whether the maximum, or the detours so far, leave room only for the required keys that are missing.
 bool Machine::needs_required_key(const Frame& frame) const {
   const Node& node = grammar_->nodes[frame.node];
   const UsedKeys::Entry& used = used_[frame.used];
-  return used.words + frame.unknown + (node.required_count - used.required_words) >= node.most;
+  const uint32_t missing = node.required_count - used.required_words;
+  return used.words + frame.unknown + missing >= node.most || (missing > 0 && frame.count == most_detours_);
 }
 
 void Machine::advance_object(Frame frame, uint8_t byte) {
@@ -121,6 +122,7 @@ void Machine::close_key(Frame frame) {
   } else if (++frame.unknown > 1) {
     return;
   }
+  if (static_cast<size_t>(label) >= rule.names.size() && frame.count < most_detours_) ++frame.count;
   frame.phase = Phase::BeforeColon;
   frame.state = label;
   frame.place = 0;

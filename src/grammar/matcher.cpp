@@ -6,6 +6,8 @@ namespace hearth::grammar {
 namespace {
 
 constexpr uint32_t kUnknown = UINT32_MAX;
+// A weak model could otherwise invent keys for ever, as it may not close an object that lacks a required one.
+constexpr uint32_t kMostDetours = 3;
 // Together about 10 MiB for a reply, with a vocabulary of 128k.
 constexpr size_t kMostSuccessors = size_t{1} << 19;
 constexpr size_t kMostMasks = 128;
@@ -14,7 +16,11 @@ constexpr size_t kSpareFrames = 100'000;
 }  // namespace
 
 Matcher::Matcher(const Grammar& grammar, const TokenTrie& tokens, NodeId start, std::string prefix)
-    : grammar_(&grammar), tokens_(&tokens), start_(start), machine_(grammar), text_(std::move(prefix)) {
+    : grammar_(&grammar),
+      tokens_(&tokens),
+      start_(start),
+      machine_(grammar, kMostDetours),
+      text_(std::move(prefix)) {
   read_prefix();
 }
 
@@ -74,7 +80,7 @@ void Matcher::limit_memory() {
     rows_.clear();
   }
   if (!has_spare_frames) return;
-  machine_ = Machine(*grammar_);
+  machine_ = Machine(*grammar_, kMostDetours);
   const std::vector<Step> steps = steps_;
   text_.resize(steps[0].text_size);
   read_prefix();
@@ -84,6 +90,7 @@ void Matcher::limit_memory() {
 
 const TokenMask& Matcher::mask() {
   limit_memory();
+  machine_.begin_peeking();
   const State from = machine_.representative(state(), tokens_->longest_piece());
   if (const auto known = masks_.find(from); known != masks_.end()) return known->second;
   const std::optional<uint32_t> room = machine_.plain_room(from, tokens_->longest_piece());
@@ -112,6 +119,7 @@ void Matcher::roll_back(size_t count) {
 
 std::string Matcher::forced_text(size_t most) {
   std::string text;
+  machine_.begin_peeking();
   for (State at = state(); text.size() < most && !machine_.is_complete(at) && machine_.markers(at).empty();) {
     const size_t row = row_of(at);
     std::optional<uint8_t> only;
@@ -128,7 +136,7 @@ std::string Matcher::forced_text(size_t most) {
 }
 
 std::optional<size_t> find_mismatch(const Grammar& grammar, std::string_view text) {
-  Machine machine(grammar);
+  Machine machine(grammar, kUnbounded);
   State state = machine.start(grammar.root);
   for (size_t at = 0; at < text.size(); ++at) {
     state = machine.read(state, text.substr(0, at + 1));

@@ -34,7 +34,8 @@ std::map<std::string_view, std::string> format_patterns() {
   const std::string ipv4 = octet + R"((\.)" + octet + "){3}";
   const std::string label = "[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?";
   const std::string host = label + R"((\.)" + label + ")*";
-  const std::string word = R"([\w!#$%&'*+/=?^`{|}~-]+)";
+  // A mailbox and a scheme have bounded lengths, so that a model gets to the @ and the colon.
+  const std::string word = R"([\w!#$%&'*+/=?^`{|}~-]{1,64})";
 
   // RFC 3986.
   const auto unit = [](const char* more) {
@@ -44,7 +45,7 @@ std::map<std::string_view, std::string> format_patterns() {
                                 unit("") + R"(*)(:\d*)?(/)" + unit(":@/") + "*)?";
   const std::string ending = R"((\?)" + unit(":@/?") + "*)?(#" + unit(":@/?") + "*)?";
   const std::string path = "(" + unit(":@") + unit(":@/") + "*)?";
-  const std::string uri = "[a-zA-Z][a-zA-Z0-9+.-]*:(" + authority + "|/?" + path + ")" + ending;
+  const std::string uri = "[a-zA-Z][a-zA-Z0-9+.-]{0,39}:(" + authority + "|/?" + path + ")" + ending;
   const std::string relative =
       "(" + authority + "|/" + path + "|(" + unit("@") + "+(/" + unit(":@/") + "*)?)?)";
 
@@ -52,7 +53,7 @@ std::map<std::string_view, std::string> format_patterns() {
           {"time", time},
           {"date-time", date + "[Tt]" + time},
           {"duration", R"(P((\d+D|\d+M(\d+D)?|\d+Y(\d+M(\d+D)?)?)()" + clock + ")?|" + clock + R"(|\d+W))"},
-          {"email", word + R"((\.)" + word + ")*@" + host},
+          {"email", word + R"((\.)" + word + "){0,5}@" + host},
           {"hostname", host},
           {"ipv4", ipv4},
           {"ipv6", ipv6_pattern(ipv4)},

@@ -9,9 +9,16 @@
 namespace hearth::server {
 namespace {
 
-// Every field that asks for constrained output ends here.
-[[noreturn]] void refuse_constraint(const Field& field) {
-  field.reject("asks for constrained output, which this server does not support; leave it out");
+// A request's own constraint takes the place of the server's default, but it may have only one.
+void constrain(const Field& field, Constraint::Kind kind, std::string text, Request& request) {
+  if (std::exchange(request.constraint.is_requested, true) && request.constraint.text != text) {
+    field.reject("comes with another constraint; give one of grammar, json_schema and an output format");
+  }
+  request.constraint = {kind, std::move(text), true};
+}
+
+void constrain_to_schema(const Field& schema, Request& request) {
+  constrain(schema, Constraint::Kind::JsonSchema, schema.required().json(), request);
 }
 
 // {"15043": 1.5}, or llama.cpp's [[15043, 1.5], ["text", false]].
@@ -91,15 +98,24 @@ Request read_request(const Call& call) {
     request.choices = n.integer(1, limits::kChoices);
   }
 
-  if (!body["grammar"].text("").empty()) refuse_constraint(body["grammar"]);
-  if (body["json_schema"]) refuse_constraint(body["json_schema"]);
+  if (const Field grammar = body["grammar"]; !grammar.text("").empty()) {
+    if (body["grammar_lazy"].flag(false)) body["grammar_lazy"].reject("is not supported; send tools instead");
+    constrain(grammar, Constraint::Kind::Gbnf, grammar.text(), request);
+  }
+  if (body["json_schema"]) constrain_to_schema(body["json_schema"], request);
   read_output_format(body["response_format"], request);
   return request;
 }
 
-void read_output_format(const Field& format, Request& /*request*/) {
-  const Field type = format["type"];
-  if (type && type.one_of({"text", "json_object", "json_schema"}) != "text") refuse_constraint(format);
+void read_output_format(const Field& format, Request& request) {
+  const Field schema = (format["json_schema"] ? format["json_schema"] : format)["schema"];
+  if (!format["type"] && !schema) return;
+  const std::string& type = format["type"].one_of({"text", "json_object", "json_schema"});
+  if (type == "json_object" && !schema) {
+    constrain(format, Constraint::Kind::JsonSchema, R"({"type":"object"})", request);
+  } else if (type != "text") {
+    constrain_to_schema(schema, request);
+  }
 }
 
 size_t read_top_count(const Field& count) { return count.integer(0, limits::kTopLogprobs); }
@@ -189,8 +205,9 @@ void read_tool_choice(const Field& choice, Conversation& conversation) {
     if (std::ranges::find(conversation.tools, name.text(), &Tool::name) == conversation.tools.end()) {
       name.reject(fmt::format("is '{:.100}', which is not among the tools", name.text()));
     }
+    conversation.named_tool = name.text();
   }
-  refuse_constraint(choice);
+  conversation.must_call = true;
 }
 
 void answer_token_count(const Call& call, const Conversation& conversation) {

@@ -21,6 +21,7 @@ struct Constraint {
   enum class Kind : uint8_t { None, JsonSchema, Gbnf };
   Kind kind = Kind::None;
   std::string text = {};
+  bool is_requested = false;  // by a client, rather than a default of the server
 };
 
 struct Request {
