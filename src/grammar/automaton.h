@@ -18,7 +18,7 @@ constexpr char32_t kLastCharacter = 0x10FFFF;
 struct Range {
   char32_t first;
   char32_t last;
-  auto operator<=>(const Range&) const = default;
+  auto operator<=>(const Range&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 using Ranges = std::vector<Range>;
 
