@@ -4,8 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
-import huggingface_hub
 import pytest
+
+# By name, so that the library reads its settings now, and not while a test points them at the mock.
+from huggingface_hub import hf_hub_download, scan_cache_dir
 
 from support.mock_hub import REPOSITORY, MockHub
 from support.program import PATIENCE, ROOT, Terminal, command, hearth, output, refusal
@@ -82,15 +84,15 @@ def test_removing_the_ref_updates_the_model(hub, cache, scripted):
 
 def test_huggingface_hub_reads_what_hearth_wrote(hub, cache):
     output(*RUN)
-    path = huggingface_hub.hf_hub_download(REPOSITORY, FILE, cache_dir=cache, local_files_only=True)
+    path = hf_hub_download(REPOSITORY, FILE, cache_dir=cache, local_files_only=True)
     assert Path(path).read_bytes() == hub.files[FILE]
-    scan = huggingface_hub.scan_cache_dir(cache)
+    scan = scan_cache_dir(cache)
     assert scan.warnings == []
     assert [repo.refs["main"].commit_hash for repo in scan.repos] == [hub.commit]
 
 
 def test_hearth_reads_what_huggingface_hub_wrote(hub, cache):
-    huggingface_hub.hf_hub_download(REPOSITORY, FILE, cache_dir=cache, endpoint=hub.url, token=False)
+    hf_hub_download(REPOSITORY, FILE, cache_dir=cache, endpoint=hub.url, token=False)
     hub.requests.clear()
     assert output(*RUN) == "four\n"
     assert hub.requests == []

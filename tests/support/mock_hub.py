@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -69,6 +70,10 @@ def is_large(path: str) -> bool:
 
 class Handler(BaseHTTPRequestHandler):
     server: MockHub
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # some tests stop hearth in the middle of a download
+            super().handle()
 
     def log_message(self, *_: Any) -> None:
         pass
