@@ -1,8 +1,8 @@
 #include "cpu/executor.h"
 
-#include <chrono>
 #include <utility>
 
+#include "base/stopwatch.h"
 #include "cpu/pack.h"
 
 namespace hearth::cpu {
@@ -31,11 +31,10 @@ void Executor::begin(const Step& step) {
 void Executor::run(const Step& step) {
   begin(step);
   prepare_rotations(space_);
-  auto start = std::chrono::steady_clock::now();
+  Stopwatch stopwatch;
   for (size_t index = 0; index < space_.plan.ops.size() && space_.rows != 0; ++index) {
     std::visit([&](const auto& op) { cpu::run(op, space_); }, space_.plan.ops[index]);
-    const auto now = std::chrono::steady_clock::now();
-    op_seconds_[index] += std::chrono::duration<double>(now - std::exchange(start, now)).count();
+    op_seconds_[index] += stopwatch.lap();
   }
   if (space_.plan.draft_head) fill_draft_head(*space_.plan.draft_head);
 }

@@ -1,8 +1,8 @@
 #include "cpu/instruction_sets.h"
 
-#include <cstdlib>
 #include <string>
 
+#include "base/environment.h"
 #include "base/error.h"
 
 #if defined(__x86_64__)
@@ -42,8 +42,7 @@ std::vector<const Kernels*> supported_kernels() {
 }
 
 const Kernels& chosen_kernels() {
-  const char* variable = std::getenv("HEARTH_ISA");
-  const std::string wanted = variable == nullptr ? "" : variable;
+  const std::string wanted = environment({"HEARTH_ISA"});
   std::string names;
   for (const Kernels* set : supported_kernels()) {
     if (wanted.empty() || wanted == set->name) return *set;

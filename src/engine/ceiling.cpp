@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cmath>
 #include <cstring>
 
 #include "base/machine.h"
 #include "base/reservation.h"
+#include "base/stopwatch.h"
 #include "base/thread_pool.h"
 #include "cpu/instruction_sets.h"
 
@@ -21,10 +21,9 @@ double best_rate(ThreadPool& pool, const Work& work) {
   double best = 0;
   for (int attempt = 0; attempt < 5; ++attempt) {
     std::atomic<size_t> amount = 0;
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch stopwatch;
     pool.for_each(pool.threads(), [&](size_t unit, size_t /*thread*/) { amount += work(unit); });
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    best = std::max(best, static_cast<double>(amount) / elapsed.count());
+    best = std::max(best, static_cast<double>(amount) / stopwatch.seconds());
   }
   return best;
 }

@@ -5,7 +5,7 @@
 #include "engine/engine.h"
 #include "formats/convert.h"
 #include "formats/safetensors.h"
-#include "support/files.h"
+#include "support/decoders.h"
 
 namespace hearth {
 namespace {
@@ -52,15 +52,6 @@ std::vector<float> errors(const fs::path& model, std::optional<TensorType> quant
   for (float& error : result) error /= std::sqrt(squares / static_cast<float>(logits.size()));
   std::ranges::sort(result);
   return result;
-}
-
-std::vector<std::string> decoders() {
-  std::vector<std::string> names;
-  for (const auto& entry : fs::directory_iterator(testing::fixture("models"))) {
-    if (fs::exists(entry.path() / "config.json")) names.push_back(entry.path().filename());
-  }
-  std::ranges::sort(names);
-  return names;
 }
 
 class Reference : public ::testing::TestWithParam<std::string> {
@@ -118,7 +109,7 @@ TEST(DraftHead, MatchesTransformersLayersAfterPromptsAndRejectedDrafts) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Decoders, Reference, ::testing::ValuesIn(decoders()), [](const auto& test) {
+INSTANTIATE_TEST_SUITE_P(Decoders, Reference, ::testing::ValuesIn(testing::decoders()), [](const auto& test) {
   std::string name = test.param;
   std::ranges::replace(name, '-', '_');
   return name;

@@ -1,10 +1,10 @@
 #include "engine/timing.h"
 
 #include <algorithm>
-#include <chrono>
 #include <random>
 
 #include "base/arithmetic.h"
+#include "base/stopwatch.h"
 #include "plan/step.h"
 
 namespace hearth {
@@ -75,12 +75,11 @@ Measurement time_workload(Engine& engine, const Ceiling& ceiling, const Workload
   while (result.nanoseconds.size() < repetitions) {
     streams.rewind(workload.depth);
     std::ranges::transform(result.op_seconds, engine.op_seconds(), result.op_seconds.begin(), std::minus());
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch stopwatch;
     for (size_t generated = 0; generated <= workload.generate; ++generated) {
       streams.grow(workload.depth + workload.prompt + generated);
     }
-    result.nanoseconds.push_back(
-        std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
+    result.nanoseconds.push_back(1e9 * stopwatch.seconds());
     std::ranges::transform(result.op_seconds, engine.op_seconds(), result.op_seconds.begin(), std::plus());
   }
   result.least_nanoseconds = 1e9 * streams.least_seconds();
